@@ -1,0 +1,11 @@
+//! What every part of lbox shares.
+
+mod channel;
+mod dirs;
+mod report;
+pub mod stored;
+pub mod text;
+
+pub use channel::Channel;
+pub use dirs::Dirs;
+pub use report::{Context, Hinted, Report, Result};

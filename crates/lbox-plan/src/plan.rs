@@ -1,0 +1,206 @@
+//! The Plan: everything the supervisor needs to run a box, as a plain value.
+//!
+//! A Plan holds only what was approved. It is made again at every start and never stored, so a
+//! revoked grant is gone at once and the host's variables stay off the disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub type Env = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub hostname: String,
+    /// Where editors and commands start: an absolute path in the box.
+    pub workspace_folder: String,
+    /// Runs the main command, as `name`, `uid`, `name:group` or `uid:gid`.
+    pub container_user: String,
+    /// Runs everything else, and is the host user. Written like `container_user`.
+    pub remote_user: String,
+    /// Groups of the image that both users join, by name or number.
+    pub extra_groups: Vec<String>,
+    /// The variables of every process, the image's own included.
+    pub container_env: Env,
+    /// Laid over the probed variables for the remote user's processes. `None` unsets.
+    pub remote_env: BTreeMap<String, Option<String>>,
+    pub env_probe: EnvProbe,
+    /// What runs for as long as the box does, if anything.
+    pub main_command: Option<MainCommand>,
+    /// The workspace and all other mounts, parents before their children.
+    pub mounts: Vec<Mount>,
+    pub kernel: Kernel,
+    pub network: Network,
+    pub lifecycle: Lifecycle,
+    /// Whether the box stops when the last editor window has closed.
+    pub stop_with_editor: bool,
+    /// Editor extensions, the team's and then the user's.
+    pub extensions: Vec<String>,
+    pub dotfiles: Option<Dotfiles>,
+    /// Paths under the remote user's home, relative to it, that survive a rebuild.
+    pub keep_home: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MainCommand {
+    pub argv: Vec<String>,
+    pub working_dir: String,
+}
+
+/// Which of the remote user's shell start-up files contribute variables.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum EnvProbe {
+    None,
+    Login,
+    Interactive,
+    LoginInteractive,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    pub source: MountSource,
+    /// An absolute path in the box, or one that starts with `~/` for the remote user's home.
+    pub target: String,
+    pub read_only: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum MountSource {
+    /// A host path with no symlink in it. The supervisor opens it without following any.
+    Bind(PathBuf),
+    Volume(Volume),
+    Tmpfs {
+        size: Option<u64>,
+        mode: Option<u32>,
+        exec: bool,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Volume {
+    /// Safe as a file name.
+    pub name: String,
+    pub scope: VolumeScope,
+    /// Whether a new volume starts with what the image has at the target.
+    pub seed: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum VolumeScope {
+    /// Has no name of its own, and goes with the box's files.
+    Anonymous,
+    /// Survives a rebuild. Another project that uses the same name gets another volume.
+    Project,
+    /// One volume for every project that is granted it.
+    Shared,
+}
+
+/// What the box's processes may ask of the kernel. None of it reaches past the box.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// Upper-case names without `CAP_`, or `ALL`.
+    pub cap_add: BTreeSet<String>,
+    pub cap_drop: BTreeSet<String>,
+    /// All capabilities in the box, and the wider seccomp filter.
+    pub privileged: bool,
+    /// `seccomp=unconfined`: the wider seccomp filter.
+    pub wide_seccomp: bool,
+    pub no_new_privileges: bool,
+    pub read_only_root: bool,
+    pub shm_size: Option<u64>,
+    pub ulimits: Vec<Ulimit>,
+    /// Only settings that belong to the box's own namespaces.
+    pub sysctls: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ulimit {
+    /// As Docker names it: `nofile`, `memlock`.
+    pub name: String,
+    /// `u64::MAX` is unlimited.
+    pub soft: u64,
+    pub hard: u64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Network {
+    pub mode: NetMode,
+    /// Rules as `lbox net allow` takes them.
+    pub allow: Vec<String>,
+    /// Every port of the host's loopback is open, as `--network=host` expects.
+    pub host_loopback: bool,
+    /// Names that the user mapped to addresses. The gateway dials them wherever they point.
+    pub personal_hosts: BTreeMap<String, IpAddr>,
+    /// Lines for the box's `/etc/hosts`, which open nothing. `None` stands for the host.
+    pub extra_hosts: Vec<(String, Option<IpAddr>)>,
+    pub ports: Vec<Port>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum NetMode {
+    #[default]
+    Open,
+    None,
+}
+
+/// A TCP port of the box, offered on the host.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Port {
+    pub box_port: u16,
+    /// Loopback, unless more was granted.
+    pub host_address: IpAddr,
+    /// Zero takes any free port.
+    pub host_port: u16,
+    /// Fail, rather than move, when `host_port` is taken.
+    pub required: bool,
+    pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lifecycle {
+    /// `initializeCommand`, which runs on the host. Empty unless granted.
+    pub initialize: Vec<Task>,
+    /// What runs in the box, in order.
+    pub steps: Vec<Step>,
+    /// The editor opens once this stage is done.
+    pub wait_for: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Initialize,
+    OnCreate,
+    UpdateContent,
+    PostCreate,
+    PostStart,
+    PostAttach,
+}
+
+/// One lifecycle command from one source. Its tasks run in parallel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub stage: Stage,
+    /// Who asked, in words: `devcontainer.json`, `the image`.
+    pub source: String,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    /// Its key, in the object form.
+    pub name: Option<String>,
+    /// A command in the string form is `/bin/sh -c COMMAND`.
+    pub argv: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dotfiles {
+    pub repository: String,
+    /// Relative to the remote user's home, or absolute.
+    pub target: String,
+    pub install_command: Option<String>,
+}

@@ -1,0 +1,1 @@
+//! lbox-tools
