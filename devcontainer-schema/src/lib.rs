@@ -1,1 +1,69 @@
-//! devcontainer-schema
+//! Parses, checks, substitutes and merges `devcontainer.json` and `devcontainer.metadata` labels.
+//!
+//! All input is untrusted: its size is bounded, and messages that quote it are safe to print.
+//! Only [`discover`] touches the file system, and host variables come from the caller alone.
+//!
+//! ```
+//! use devcontainer_schema::{Container, Document, Label, Variables, merge};
+//!
+//! let text = r#"{
+//!     "image": "debian:${localEnv:RELEASE:stable}", // Comments are fine.
+//!     "capAdd": ["SYS_PTRACE"],
+//! }"#;
+//! let variables = Variables {
+//!     local_workspace_folder: "/home/me/app",
+//!     git_root: None,
+//!     devcontainer_id: "1a2b",
+//!     local_env: &|_name, _property| None,
+//! };
+//! let config = Document::parse("devcontainer.json", text)?.resolve(&variables)?.config;
+//! assert_eq!(config.container, Container::Image("debian:stable".into()));
+//!
+//! let label = Label::parse("debian:stable", r#"[{"remoteUser": "dev"}]"#)?;
+//! let entries = label.resolve(&variables, &config.workspace_folder)?;
+//! let from_image = entries.into_iter().map(|entry| ("image", entry));
+//! let merged = merge(from_image.chain([("file", config.metadata)]));
+//! assert_eq!(merged.remote_user.as_deref(), Some("dev"));
+//! assert_eq!(merged.cap_add, ["SYS_PTRACE"]);
+//! # Ok::<(), devcontainer_schema::Error>(())
+//! ```
+
+mod config;
+mod discover;
+mod document;
+mod error;
+mod lbox;
+mod merge;
+mod metadata;
+mod mount;
+mod ports;
+mod size;
+mod source;
+mod variables;
+
+pub use config::{Build, Compose, Config, Container, Feature, Secret};
+pub use discover::discover;
+pub use document::{Document, Label, Resolved, Workspace};
+pub use error::{Error, InvalidValue, Notice, Problem, Warning};
+pub use lbox::{Lbox, Network, NetworkMode};
+pub use merge::{Merged, Sourced, merge};
+pub use metadata::{
+    Command, Customizations, Gpu, Hook, HostRequirements, LifecycleCommand, Metadata, ShutdownAction,
+    UserEnvProbe, VsCode,
+};
+pub use mount::{Mount, MountKind};
+pub use ports::{
+    ForwardPort, OnAutoForward, PortAttributes, PortProtocol, PortSelector, PublishedPort, Transport,
+};
+pub use size::parse_size;
+pub use source::{Place, decode};
+pub use variables::{LocalEnv, Template, Variables, expand_remote_env};
+
+/// The most bytes that a file or a label may have.
+pub const MAX_BYTES: usize = 1 << 20;
+/// How deeply objects and arrays may nest.
+pub const MAX_DEPTH: usize = 64;
+/// The most bytes that variables may add to one file or label.
+pub const MAX_SUBSTITUTED_BYTES: usize = 4 << 20;
+/// The most warnings kept for one file or label. One more says that the rest were left out.
+pub const MAX_WARNINGS: usize = 50;

@@ -1,0 +1,40 @@
+//! `customizations.lbox`. The doc comments here become the descriptions in `lbox.schema.json`.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::{Deserialize, Serialize};
+
+/// A team's settings for lbox, under `customizations.lbox` in devcontainer.json.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "customizations.lbox")]
+pub struct Lbox {
+    /// What the box can reach.
+    pub network: Network,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    /// How much of the internet the box can reach.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<NetworkMode>,
+    /// Further destinations that the project asks for.
+    pub allow: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum NetworkMode {
+    /// The public internet.
+    Open,
+    /// Nothing.
+    None,
+}
+
+impl Lbox {
+    /// The JSON Schema of `customizations.lbox`.
+    pub fn json_schema() -> serde_json::Value {
+        SchemaSettings::draft07().into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
