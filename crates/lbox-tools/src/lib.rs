@@ -1,1 +1,15 @@
-//! lbox-tools
+//! Finds the programs that lbox brings into a box, with the libraries they need.
+//!
+//! A tool comes from the host or from its makers' image, and must run in any other image, even one
+//! with another C library or none. So its programs are copied into a bundle, together with their
+//! dynamic loader and libraries, and the bundle is mounted read-only.
+
+mod bundle;
+mod editor;
+mod error;
+mod libraries;
+mod object;
+mod root;
+
+pub use editor::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor, Flavor};
+pub use error::Error;
