@@ -1,0 +1,100 @@
+//! Starting a container with libcontainer.
+
+mod capabilities;
+mod seccomp;
+mod spec;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::Duration;
+
+pub use capabilities::Capabilities;
+use lbox_base::{Channel, Context, Report, Result};
+use libcontainer::container::builder::ContainerBuilder;
+use libcontainer::syscall::syscall::SyscallType;
+use rustix::process::Pid;
+pub use seccomp::Seccomp;
+
+use crate::fs::{Root, Stage};
+use crate::ids::Namespaces;
+use crate::init::{Order, Setup};
+
+/// How long the init may take to answer, or to take an order.
+const INIT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A container whose root filesystem is ready, with lbox's binary at [`crate::init::BINARY`].
+#[derive(Debug)]
+pub struct Container<'a> {
+    pub root: &'a Root,
+    pub namespaces: &'a Namespaces,
+    pub hostname: &'a str,
+    pub sysctls: &'a BTreeMap<String, String>,
+    pub seccomp: Seccomp,
+    pub no_new_privileges: bool,
+    pub setup: Setup,
+    /// Takes what the init and its services print.
+    pub output: OwnedFd,
+}
+
+/// PID 1 of a running container, and a child of this process.
+#[derive(Debug)]
+pub struct Init {
+    pub pid: Pid,
+    channel: Channel,
+}
+
+/// Drops what a container would otherwise inherit through every namespace. Call it once, in U0.
+pub fn prepare_launcher(stage: &Stage) -> Result<()> {
+    rustix::thread::set_thread_groups(&[]).context("cannot drop the host's groups")?;
+    lbox_sys::replace_session_keyring().context("cannot leave the host's keyring")?;
+    seccomp::close_vsock()?;
+    stage.hide_cgroups()
+}
+
+impl Container<'_> {
+    /// This process must have one thread: libcontainer calls `clone3` directly.
+    pub fn start(self, stage: &Stage) -> Result<Init> {
+        let bundle = stage.dir("bundle")?;
+        fs::write(bundle.join("config.json"), spec::json(&self).to_string())
+            .context("cannot write the spec")?;
+        let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
+        let errors = self.output.try_clone().context("cannot copy a descriptor")?;
+
+        let mut container = ContainerBuilder::new("box".into(), SyscallType::default())
+            .with_stdin(theirs)
+            .with_stdout(self.output)
+            .with_stderr(errors)
+            .with_root_path(stage.dir("state")?)
+            .and_then(|builder| builder.as_init(&bundle).with_systemd(false).build())
+            .context("cannot create the container")?;
+        container.start().context("cannot start the container")?;
+        let pid = container.pid().and_then(|pid| Pid::from_raw(pid.as_raw()));
+        let pid = pid.ok_or_else(|| Report::new("the container has no process"))?;
+
+        let greet = || {
+            channel.set_timeout(Some(INIT_PATIENCE))?;
+            channel.send(&self.setup)?;
+            channel.receive::<Result<()>>()
+        };
+        greet().context("the box's init did not start")??;
+        Ok(Init { pid, channel })
+    }
+}
+
+impl Init {
+    /// A new conversation with the init, which starts with a [`crate::init::Request`].
+    ///
+    /// A socket shows its holder the interfaces of the network namespace that it was made in, so
+    /// these are made here and not by the process that wants one.
+    pub fn session(&self) -> Result<Channel> {
+        let (ours, theirs) = Channel::pair().context("cannot make a socket pair")?;
+        self.channel.send_with(&Order::Serve, &[theirs.as_fd()]).context("the box's init does not answer")?;
+        Ok(ours)
+    }
+
+    /// Asks every process in the box to end.
+    pub fn stop(&self) -> Result<()> {
+        self.channel.send(&Order::Stop).context("the box's init does not answer")
+    }
+}

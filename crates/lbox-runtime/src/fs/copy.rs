@@ -1,0 +1,154 @@
+//! Copying trees under other owners.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{
+    AtFlags, FileType, Gid, Mode, OFlags, Stat, Timespec, Timestamps, Uid, XattrFlags, chownat, fchmod,
+    fgetxattr, flistxattr, fsetxattr, fstat, linkat, mkdirat, openat, readlinkat, statat, symlinkat,
+    unlinkat, utimensat,
+};
+use rustix::io::Errno;
+
+use super::Owner;
+use super::walk::Folder;
+
+/// Copies what is in one folder into another, replacing files of the same name.
+///
+/// `new_owner` gives each entry's owner in the copy, or `None` to leave it out. A folder that is left
+/// out is still searched, and is copied as it is if something in it is wanted. Devices, FIFOs and
+/// sockets are never copied.
+pub fn copy_tree(
+    from: impl AsFd,
+    to: impl AsFd,
+    new_owner: &dyn Fn(Owner) -> Option<Owner>,
+) -> io::Result<()> {
+    let (from, to) = (Folder::top(from)?, Folder::top(to)?);
+    let mut copier = Copier { top: to.fd.as_fd(), new_owner, linked: HashMap::new() };
+    copier.folder(&from, &to, Path::new("")).map(drop)
+}
+
+/// Like [`copy_tree`], for the one entry of `from` that has this name.
+pub fn copy_entry(from: impl AsFd, to: impl AsFd, name: &CStr, owner: Owner) -> io::Result<()> {
+    let (from, to) = (Folder::top(from)?, Folder::top(to)?);
+    let mut copier = Copier { top: to.fd.as_fd(), new_owner: &|_| Some(owner), linked: HashMap::new() };
+    copier.entry(&from, &to, name, Path::new("")).map(drop)
+}
+
+struct Copier<'a> {
+    top: BorrowedFd<'a>,
+    new_owner: &'a dyn Fn(Owner) -> Option<Owner>,
+    /// Where the first copy of each hard-linked file went.
+    linked: HashMap<(u64, u64), PathBuf>,
+}
+
+impl Copier<'_> {
+    /// Tells whether the folder, or anything in it, was wanted.
+    fn folder(&mut self, from: &Folder, to: &Folder, path: &Path) -> io::Result<bool> {
+        let stat = fstat(&from.fd)?;
+        let owner = (self.new_owner)((stat.st_uid, stat.st_gid));
+        let mut wanted = owner.is_some();
+        for name in from.names()? {
+            wanted |= self.entry(from, to, &name, path)?;
+        }
+        if wanted || path.as_os_str().is_empty() {
+            self.finish(from.fd.as_fd(), to.fd.as_fd(), &stat, owner.unwrap_or((stat.st_uid, stat.st_gid)))?;
+        }
+        Ok(wanted)
+    }
+
+    fn entry(&mut self, from: &Folder, to: &Folder, name: &CStr, parent: &Path) -> io::Result<bool> {
+        let stat = statat(&from.fd, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        let path = || parent.join(OsStr::from_bytes(name.to_bytes()));
+        let owner = (self.new_owner)((stat.st_uid, stat.st_gid));
+        if kind.is_dir() {
+            make_way(to, name)?;
+            match mkdirat(&to.fd, name, Mode::RWXU) {
+                Ok(()) | Err(Errno::EXIST) => {}
+                Err(error) => return Err(error.into()),
+            }
+            let wanted = self.folder(&from.child(name)?, &to.child(name)?, &path())?;
+            if !wanted {
+                unlinkat(&to.fd, name, AtFlags::REMOVEDIR)?;
+            }
+            return Ok(wanted);
+        }
+        let Some(owner) = owner.filter(|_| kind.is_file() || kind.is_symlink()) else { return Ok(false) };
+        make_way(to, name)?;
+        if kind.is_symlink() {
+            symlinkat(readlinkat(&from.fd, name, Vec::new())?, &to.fd, name)?;
+            chown(to.fd.as_fd(), name, owner)?;
+            utimensat(&to.fd, name, &times(&stat), AtFlags::SYMLINK_NOFOLLOW)?;
+        } else if let Some(first) = self.linked.get(&(stat.st_dev, stat.st_ino)) {
+            linkat(self.top, first, &to.fd, name, AtFlags::empty())?;
+        } else {
+            let flags = OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let mut source = File::from(openat(&from.fd, name, flags | OFlags::NONBLOCK, Mode::empty())?);
+            let create = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+            let mut copy = File::from(openat(&to.fd, name, create, Mode::RUSR | Mode::WUSR)?);
+            io::copy(&mut source, &mut copy)?;
+            self.finish(source.as_fd(), copy.as_fd(), &stat, owner)?;
+            if stat.st_nlink > 1 {
+                self.linked.insert((stat.st_dev, stat.st_ino), path());
+            }
+        }
+        Ok(true)
+    }
+
+    /// The owner goes first, since changing it clears setuid bits and file capabilities.
+    fn finish(&self, from: BorrowedFd<'_>, to: BorrowedFd<'_>, stat: &Stat, owner: Owner) -> io::Result<()> {
+        chown(to, c"", owner)?;
+        fchmod(to, Mode::from_raw_mode(stat.st_mode))?;
+        self.copy_attributes(from, to)?;
+        Ok(rustix::fs::futimens(to, &times(stat))?)
+    }
+
+    fn copy_attributes(&self, from: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<()> {
+        let mut names = vec![0; flistxattr(from, &mut [0u8; 0]).unwrap_or(0)];
+        if names.is_empty() {
+            return Ok(());
+        }
+        let length = flistxattr(from, &mut names[..])?;
+        for name in names[..length].split(|byte| *byte == 0) {
+            let is_capability = name == b"security.capability";
+            if !is_capability && (!name.starts_with(b"user.") || name.starts_with(b"user.overlay.")) {
+                continue;
+            }
+            let mut value = vec![0; 1 << 16];
+            let length = fgetxattr(from, name, &mut value[..])?;
+            value.truncate(length);
+            // A capability ends with the uid of the root that it is good for, who may be changing too.
+            if let (true, Some(Ok(root))) = (is_capability, value.get_mut(20..).map(<&mut [u8; 4]>::try_from))
+            {
+                let uid = u32::from_le_bytes(*root);
+                *root = (self.new_owner)((uid, uid)).map_or(uid, |(uid, _)| uid).to_le_bytes();
+            }
+            fsetxattr(to, name, &value, XattrFlags::empty())?;
+        }
+        Ok(())
+    }
+}
+
+/// Removes a file or symlink of this name. A folder stays.
+fn make_way(folder: &Folder, name: &CStr) -> io::Result<()> {
+    match unlinkat(&folder.fd, name, AtFlags::empty()) {
+        Ok(()) | Err(Errno::NOENT | Errno::ISDIR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn chown(at: BorrowedFd<'_>, name: &CStr, (uid, gid): Owner) -> io::Result<()> {
+    let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH;
+    Ok(chownat(at, name, Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)), flags)?)
+}
+
+fn times(stat: &Stat) -> Timestamps {
+    let modified = Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec.try_into().unwrap_or(0) };
+    Timestamps { last_access: modified, last_modification: modified }
+}

@@ -1,0 +1,70 @@
+//! Kernel overlayfs.
+
+use std::env::set_current_dir;
+use std::ffi::CString;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use lbox_base::{Context, Report, Result};
+use rustix::fs::{Mode, OFlags, open};
+use rustix::mount::{MountFlags, mount};
+
+use super::{Root, Stage};
+
+/// The kernel's limit, less the two that lbox may add.
+const MAX_LAYERS: usize = 498;
+
+#[derive(Debug)]
+pub struct Overlay<'a> {
+    /// Lowest first.
+    pub layers: &'a [PathBuf],
+    /// Without one, the filesystem itself is read-only, whatever is done to its mounts.
+    pub upper: Option<Upper<'a>>,
+}
+
+#[derive(Debug)]
+pub struct Upper<'a> {
+    pub changes: &'a Path,
+    pub work: &'a Path,
+}
+
+impl Overlay<'_> {
+    /// Mounts it on the stage, under `name`.
+    pub fn mount(&self, stage: &Stage, name: &str) -> Result<Root> {
+        if self.layers.len() > MAX_LAYERS {
+            let message =
+                format!("the image has {} layers; the kernel can stack {MAX_LAYERS}", self.layers.len());
+            return Err(Report::new(message).or_hint("squash the image"));
+        }
+        // Folders are named by descriptor number. That keeps deep images within the one page that
+        // options may fill, makes commas and colons harmless, and shows the box no host path.
+        let mut held = Vec::new();
+        let mut number = |path: &Path| {
+            let fd = open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+            let fd = fd.with_context(|| format!("cannot open {}", path.display()))?;
+            let number = fd.as_raw_fd().to_string();
+            held.push(fd);
+            Ok(number)
+        };
+        // A read-only overlay needs two layers, and any overlay needs one.
+        let empty = stage.dir("empty")?;
+        let lower = self.layers.iter().rev().chain([&empty]).map(|layer| number(layer));
+        let mut options = format!("userxattr,lowerdir={}", lower.collect::<Result<Vec<_>>>()?.join(":"));
+        if let Some(Upper { changes, work }) = self.upper {
+            options += &format!(",upperdir={},workdir={}", number(changes)?, number(work)?);
+        }
+        let options = CString::new(options).context("cannot write overlay options")?;
+
+        let target = stage.dir(name)?;
+        set_current_dir("/proc/self/fd").context("cannot enter /proc/self/fd")?;
+        let mounted = mount("overlay", &target, "overlay", MountFlags::empty(), options.as_c_str());
+        set_current_dir("/").context("cannot enter /")?;
+        mounted.context("cannot mount an overlay filesystem").map_err(|report| {
+            report.or_hint(
+                "lbox needs overlayfs (`sudo modprobe overlay`), and its data on a local filesystem such as \
+                 ext4, XFS or Btrfs; set XDG_DATA_HOME to move it",
+            )
+        })?;
+        Root::open(&target)
+    }
+}

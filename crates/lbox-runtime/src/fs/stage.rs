@@ -1,0 +1,52 @@
+//! A private place in which to assemble mounts.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lbox_base::{Context, Result};
+use nix::sched::{CloneFlags, unshare};
+use rustix::fs::Mode;
+use rustix::mount::{MountFlags, mount};
+
+/// Root in a box must be able to reach the stage, which rules out the user's own folders. This one
+/// exists on every system, and hides nothing that anyone mounts into a box.
+const PLACE: &str = "/dev/pts";
+
+/// A tmpfs that only this mount namespace sees, and that goes away with it.
+#[derive(Debug)]
+pub struct Stage(());
+
+impl Stage {
+    /// Call it in U0.
+    pub fn create() -> Result<Self> {
+        rustix::process::umask(Mode::from_raw_mode(0o022));
+        mount("lbox", PLACE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755,size=16m")
+            .context("cannot mount a tmpfs")?;
+        Ok(Self(()))
+    }
+
+    /// The folder of this name, made if it is new.
+    pub fn dir(&self, name: &str) -> Result<PathBuf> {
+        let path = Path::new(PLACE).join(name);
+        fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// Shows this process's own pid namespace in `/proc`.
+    pub fn mount_proc(&self) -> Result<()> {
+        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        mount("proc", "/proc", "proc", flags, None).context("cannot mount /proc").map_err(|report| {
+            report.or_hint("parts of /proc are hidden here, as in a container; run lbox on its host")
+        })
+    }
+
+    /// libcontainer has no mode without cgroups. It leaves a read-only cgroup2 tree alone.
+    pub(crate) fn hide_cgroups(&self) -> Result<()> {
+        const CGROUPS: &str = "/sys/fs/cgroup";
+        unshare(CloneFlags::CLONE_NEWCGROUP).context("cannot make a cgroup namespace")?;
+        // The kernel refuses to mount a filesystem directly on top of itself.
+        mount("lbox", CGROUPS, "tmpfs", MountFlags::empty(), None)
+            .context("cannot cover the host's cgroups")?;
+        mount("cgroup2", CGROUPS, "cgroup2", MountFlags::RDONLY, None).context("cannot mount cgroup2")
+    }
+}

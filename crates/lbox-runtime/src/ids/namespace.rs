@@ -1,0 +1,49 @@
+//! Child namespaces that are held by descriptor, with no process in them.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+
+use lbox_base::{Context, Result};
+use nix::sched::{CloneFlags, unshare};
+
+use super::IdMaps;
+use crate::Worker;
+use crate::host::remedy;
+
+/// A box's user namespace, and the network namespace that it owns.
+#[derive(Debug)]
+pub struct Namespaces {
+    pub user: OwnedFd,
+    pub network: OwnedFd,
+}
+
+impl Namespaces {
+    pub fn create(maps: &IdMaps) -> Result<Self> {
+        let holder = hold(maps, CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)?;
+        Ok(Self { user: open(&holder, "user")?, network: open(&holder, "net")? })
+    }
+}
+
+impl IdMaps {
+    /// A user namespace with these maps, which is how the kernel takes them for a mount.
+    pub fn namespace(&self) -> Result<OwnedFd> {
+        open(&hold(self, CloneFlags::CLONE_NEWUSER)?, "user")
+    }
+}
+
+/// Starts a process that stays in new namespaces until it is dropped.
+fn hold(maps: &IdMaps, kinds: CloneFlags) -> Result<Worker> {
+    let holder = Worker::spawn(|parent| {
+        let made = unshare(kinds).context("cannot make a box's namespaces");
+        let _ = parent.send(&made).and_then(|()| parent.receive::<()>());
+        Ok(())
+    })?;
+    holder.result::<()>().map_err(|report| report.or_hint(remedy::user_namespaces()))?;
+    maps.write(holder.pid())?;
+    Ok(holder)
+}
+
+fn open(holder: &Worker, kind: &str) -> Result<OwnedFd> {
+    let path = format!("/proc/{}/ns/{kind}", holder.pid().as_raw_pid());
+    Ok(File::open(&path).with_context(|| format!("cannot open {path}"))?.into())
+}

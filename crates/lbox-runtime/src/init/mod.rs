@@ -1,0 +1,72 @@
+//! PID 1 of a box. It starts processes when the host asks, and reaps them.
+//!
+//! The host trusts nothing that comes from here: root in the box may have taken this process over.
+
+mod children;
+mod dial;
+mod exec;
+mod limit;
+mod protocol;
+mod session;
+mod spawn;
+mod verify;
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::{io, thread};
+
+use children::Children;
+pub use children::STOP_GRACE;
+use lbox_base::{Channel, Context, Result};
+pub(crate) use protocol::Order;
+pub use protocol::*;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+pub use spawn::DEFAULT_PATH;
+
+/// The folder in every box that belongs to lbox. It is read-only.
+pub const OWN_DIR: &str = "/.lbox";
+pub const BINARY: &str = "/.lbox/lbox";
+
+/// What every session needs.
+#[derive(Debug)]
+struct Shared {
+    children: Arc<Children>,
+    extra_groups: Vec<String>,
+}
+
+/// Serves the supervisor, whose socket is standard input, until it says stop or goes away.
+pub fn run() -> Result<()> {
+    let supervisor = take_stdin().context("the init has no supervisor")?;
+    let setup: Setup = supervisor.receive().context("the init got no instructions")?;
+    let prepared = prepare(&setup);
+    supervisor.send(&prepared).context("the supervisor has gone")?;
+    prepared?;
+
+    let shared = Arc::new(Shared { children: Children::start()?, extra_groups: setup.extra_groups });
+    while let Ok((Order::Serve, sockets)) = supervisor.receive_with() {
+        for socket in sockets {
+            let shared = Arc::clone(&shared);
+            // Without a thread the socket closes, and its caller sees that.
+            let _ = thread::Builder::new().spawn(move || session::serve(&socket.into(), &shared));
+        }
+    }
+    shared.children.end_all();
+    Ok(())
+}
+
+fn take_stdin() -> io::Result<Channel> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    Ok(socket.into())
+}
+
+fn prepare(setup: &Setup) -> Result<()> {
+    // Keeps this process's descriptors and memory from those that it starts.
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot protect the init")?;
+    setup.capabilities.limit_children()?;
+    for limit in &setup.limits {
+        limit.apply()?;
+    }
+    verify::restrictions(setup)
+}

@@ -1,0 +1,108 @@
+//! What the host and the init say to each other.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use lbox_base::Report;
+use serde::{Deserialize, Serialize};
+
+pub use super::limit::Limit;
+use crate::container::Capabilities;
+
+/// The first message. The answer is a `Result<()>`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub capabilities: Capabilities,
+    pub limits: Vec<Limit>,
+    /// Groups that every process joins.
+    pub extra_groups: Vec<String>,
+    /// Mounts that must have arrived read-only.
+    pub read_only: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// Comes with the socket of a new session.
+    Serve,
+    Stop,
+}
+
+/// The first message of a session.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Answered by a `Result<(), StartError>` with the host's ends of the streams, and then by an
+    /// [`Exit`]. Meanwhile the caller may send [`Signal`]s. If it goes away, the process is ended.
+    Exec(Process, Streams),
+    /// Starts a process that outlives the session and prints to the box's log, unless one of this
+    /// name is running. Answered by a `Result<(), StartError>`, and by an [`Exit`] if it ends while
+    /// the caller still listens.
+    Service { name: String, process: Process },
+    /// Followed by any number of [`Address`]es, each answered by a `Result<(), i32>` with the
+    /// connected socket or an `errno`.
+    Dial,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Process {
+    pub argv: Vec<OsString>,
+    /// `HOME`, `USER`, `LOGNAME`, `SHELL` and `PATH` are filled in where they are missing.
+    pub env: BTreeMap<String, String>,
+    /// As `docker run --user` takes it.
+    pub user: String,
+    pub directory: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Streams {
+    /// The caller gets input, output and errors.
+    Pipes,
+    /// The caller gets the terminal's master, and then errors if they are kept apart.
+    Terminal { rows: u16, columns: u16, errors_apart: bool },
+    /// The caller gets output and errors as one. What processes left in the background print later
+    /// goes to the box's log, so that they do not die of a broken pipe.
+    Output,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct StartError {
+    /// 125, 126 or 127, as Docker uses them.
+    pub status: u8,
+    pub report: Report,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Signal {
+    pub number: i32,
+    /// For the whole process group, as a terminal would send it.
+    pub to_group: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Address {
+    /// On the box's loopback.
+    Port(u16),
+    Socket(PathBuf),
+}
+
+impl Exit {
+    /// The status that a shell would report.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+        }
+    }
+}
+
+impl From<Report> for StartError {
+    fn from(report: Report) -> Self {
+        Self { status: 125, report }
+    }
+}
