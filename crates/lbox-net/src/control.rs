@@ -1,0 +1,157 @@
+//! What the CLI and a running gateway say to each other.
+
+use std::fmt::{self, Display};
+use std::net::{IpAddr, SocketAddr};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, SystemTime};
+
+use lbox_base::{Channel, Context, Report, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Policy, Rule};
+
+/// A box outlives an upgrade of lbox, so the two ends may differ.
+pub(crate) const VERSION: u32 = 1;
+pub(crate) const RESTART: &str = "restart the box with `lbox stop` and `lbox up`";
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A port of the box to publish on the host.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Forward {
+    pub box_port: u16,
+    pub host_address: IpAddr,
+    /// Zero takes any free port.
+    pub host_port: u16,
+    /// Fail, rather than move, when `host_port` cannot be had.
+    pub required: bool,
+    pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Forwarded {
+    pub box_port: u16,
+    /// Where the host listens.
+    pub address: SocketAddr,
+    pub label: Option<String>,
+    /// Why the port is not the one that was asked for.
+    pub moved: Option<String>,
+}
+
+/// The editor's origin, and the secret that opens it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EditorAddress {
+    /// The whole host name, `.localhost` included.
+    pub name: String,
+    pub port: u16,
+    pub token: String,
+}
+
+impl EditorAddress {
+    /// More parameters may be appended with `&`; the editor receives them.
+    pub fn url(&self) -> String {
+        format!("{}/?tkn={}", self.origin(), self.token)
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://{}:{}", self.name, self.port)
+    }
+}
+
+impl fmt::Debug for EditorAddress {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("EditorAddress").field("origin", &self.origin()).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub forwards: Vec<Forwarded>,
+    pub editor: Option<EditorAddress>,
+    /// Open WebSockets to the editor. A window holds one or more.
+    pub editor_windows: usize,
+    /// Since the last of them closed; `None` while one is open, or if none ever was.
+    pub editor_idle_seconds: Option<u64>,
+}
+
+/// A connection that the gateway refused. Its text is safe to print.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// `name:port` or `address:port`.
+    pub destination: String,
+    pub reason: String,
+    /// The rule that would open it, if one can.
+    pub rule: Option<Rule>,
+    /// When it last happened.
+    pub at: SystemTime,
+}
+
+impl Refusal {
+    /// The command that opens the destination, quoted for a shell.
+    pub fn command(&self) -> Option<String> {
+        let rule = self.rule.as_ref()?.to_string();
+        let quote = if rule.contains(['[', '*']) { "'" } else { "" };
+        Some(format!("lbox net allow {quote}{rule}{quote}"))
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "refused {}: {}", self.destination, self.reason)?;
+        self.command().map_or(Ok(()), |command| write!(out, "; to open it, run `{command}` on the host"))
+    }
+}
+
+/// Sent as `(VERSION, Request)`, and answered with a `Result`.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request {
+    SetPolicy(Policy),
+    Forward(Forward),
+    PublishEditor { socket: String, preferred: Option<EditorAddress> },
+    Status,
+    Refusals { since: SystemTime },
+}
+
+/// The trusted end of a gateway's control socket.
+#[derive(Debug)]
+pub struct Client(Channel);
+
+impl Client {
+    pub fn new(stream: UnixStream) -> Self {
+        Self(stream.into())
+    }
+
+    /// Applies to every later query and connection. Open connections go on, unless the mode is `none`.
+    pub fn set_policy(&self, policy: Policy) -> Result<()> {
+        self.ask(Request::SetPolicy(policy))
+    }
+
+    /// Asking again gives the same answer.
+    pub fn forward(&self, forward: Forward) -> Result<Forwarded> {
+        self.ask(Request::Forward(forward))
+    }
+
+    /// Opens the front door to the editor on `socket`, a path in the box. Asking again gives the
+    /// same answer. If the port of `preferred` is taken, the name and the token are new as well.
+    pub fn publish_editor(&self, socket: String, preferred: Option<EditorAddress>) -> Result<EditorAddress> {
+        self.ask(Request::PublishEditor { socket, preferred })
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        self.ask(Request::Status)
+    }
+
+    /// The latest refusal of each destination, oldest first.
+    pub fn refusals(&self, since: SystemTime) -> Result<Vec<Refusal>> {
+        self.ask(Request::Refusals { since })
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        let exchange = || {
+            self.0.set_timeout(Some(PATIENCE))?;
+            self.0.send(&(VERSION, request))?;
+            self.0.receive::<Result<T, Report>>()
+        };
+        exchange().context("the box's gateway does not answer").map_err(|report| report.or_hint(RESTART))?
+    }
+}

@@ -1,0 +1,135 @@
+//! The process at which all of a box's traffic ends.
+//!
+//! One thread runs everything, so state is shared with `Rc` and no borrow is held across an `await`.
+
+mod commands;
+mod dns;
+mod door;
+mod http;
+mod interfaces;
+mod listen;
+mod log;
+mod names;
+mod outbound;
+mod ports;
+mod proxy;
+mod relay;
+mod resolver;
+mod route;
+mod stream;
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use lbox_base::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use tokio::task::{LocalSet, spawn_local};
+
+pub use self::proxy::PROXY_VARIABLES;
+use crate::{Policy, Sockets};
+
+/// Something that listens inside the box.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BoxAddress {
+    Port(u16),
+    Socket(String),
+}
+
+/// Connects inside the box. It may block, and what it returns is not trusted.
+pub type BoxDialer = Arc<dyn Fn(&BoxAddress) -> io::Result<OwnedFd> + Send + Sync>;
+
+/// Where the gateway learns how the host reaches the network.
+#[derive(Debug, Clone)]
+pub struct HostSettings {
+    pub resolv_conf: PathBuf,
+    pub hosts: PathBuf,
+    /// Those of [`PROXY_VARIABLES`] that are set.
+    pub variables: BTreeMap<String, String>,
+}
+
+impl HostSettings {
+    pub fn system() -> Self {
+        let variable = |name: &&str| Some((name.to_string(), std::env::var(name).ok()?));
+        Self {
+            resolv_conf: "/etc/resolv.conf".into(),
+            hosts: "/etc/hosts".into(),
+            variables: PROXY_VARIABLES.iter().filter_map(variable).collect(),
+        }
+    }
+}
+
+struct Gateway {
+    policy: watch::Sender<Policy>,
+    names: RefCell<names::Names>,
+    resolver: resolver::Resolver,
+    interfaces: RefCell<interfaces::Interfaces>,
+    proxies: proxy::Proxies,
+    ports: RefCell<ports::Ports>,
+    door: RefCell<Option<Rc<door::Door>>>,
+    dial: BoxDialer,
+    log: log::Log,
+}
+
+/// Serves the box until the process is ended. It returns only if it cannot start.
+pub fn run(
+    sockets: Sockets,
+    control: UnixListener,
+    policy: Policy,
+    dial: BoxDialer,
+    log: impl Fn(&str) + 'static,
+) -> Result<Infallible> {
+    run_with(HostSettings::system(), sockets, control, policy, dial, log)
+}
+
+/// Like [`run`], with other files and variables than the system's.
+pub fn run_with(
+    host: HostSettings,
+    sockets: Sockets,
+    control: UnixListener,
+    policy: Policy,
+    dial: BoxDialer,
+    log: impl Fn(&str) + 'static,
+) -> Result<Infallible> {
+    let start = || {
+        raise_descriptor_limit();
+        let gateway = Rc::new(Gateway {
+            policy: watch::Sender::new(policy),
+            names: RefCell::default(),
+            resolver: resolver::Resolver::new(host.resolv_conf, host.hosts),
+            interfaces: RefCell::new(interfaces::Interfaces::watch()?),
+            proxies: proxy::Proxies::new(&host.variables),
+            ports: RefCell::default(),
+            door: RefCell::default(),
+            dial,
+            log: log::Log::new(log),
+        });
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().max_blocking_threads(16).enable_all().build()?;
+        LocalSet::new().block_on(&runtime, serve(gateway, sockets, control))
+    };
+    start().context("cannot start the gateway")
+}
+
+async fn serve(gateway: Rc<Gateway>, sockets: Sockets, control: UnixListener) -> io::Result<Infallible> {
+    sockets.tcp.set_nonblocking(true)?;
+    sockets.dns.set_nonblocking(true)?;
+    control.set_nonblocking(true)?;
+    spawn_local(dns::serve_udp(gateway.clone(), sockets.dns.try_into()?));
+    spawn_local(outbound::serve(gateway.clone(), sockets.tcp.try_into()?));
+    Ok(commands::serve(gateway, control.try_into()?).await)
+}
+
+/// Each connection takes two descriptors. Under a low limit, connections wait their turn.
+fn raise_descriptor_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}

@@ -1,0 +1,191 @@
+//! The wire between a box and its gateway.
+//!
+//! Every address is local to the gateway namespace, and that namespace has no other interface, so
+//! nothing is ever forwarded: a packet reaches one of the two [`Sockets`] or nothing.
+
+mod netlink;
+mod redirect;
+mod route;
+
+use std::fs::{self, File};
+use std::io;
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use ipnet::Ipv4Net;
+use lbox_base::Hinted;
+use rustix::io::Errno;
+use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use self::netlink::Netlink;
+use self::route::Routing;
+
+/// Part of the range set aside for benchmarks, which neither LANs nor container engines use.
+/// Proxies that invent addresses take its other half, 198.18.0.0/16.
+pub(crate) const OWN_RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 19, 64, 0), 18);
+/// Addresses that stand for a name whose real address the box cannot use.
+pub(crate) const STAND_INS: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 19, 96, 0), 19);
+pub const GATEWAY_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 64, 1);
+pub const BOX_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 64, 2);
+/// Stands for the host's loopback.
+pub const HOST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 19, 65, 1);
+pub const HOST_NAMES: [&str; 3] = ["host.lbox.internal", "host.docker.internal", "host.containers.internal"];
+
+pub(crate) const DNS_PORT: u16 = 53;
+const CATCH_ALL_PORT: u16 = 1;
+const PREFIX: u8 = 30;
+const BOX_INTERFACE: &str = "eth0";
+const GATEWAY_INTERFACE: &str = "box";
+
+/// The box's `/etc/resolv.conf`.
+pub fn resolv_conf() -> String {
+    format!("nameserver {GATEWAY_ADDRESS}\noptions edns0\n")
+}
+
+/// A finished link. It lasts as long as its namespaces, whatever becomes of this value.
+#[derive(Debug)]
+pub struct Link {
+    pub sockets: Sockets,
+    /// Closing this soon after a change can wait for the kernel's next RCU grace period.
+    _netfilter: Netlink,
+}
+
+/// Where the box's traffic arrives.
+#[derive(Debug)]
+pub struct Sockets {
+    /// Takes every TCP connection, DNS included.
+    pub(crate) tcp: TcpListener,
+    pub(crate) dns: UdpSocket,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("cannot {step}: the kernel has not loaded {modules}")]
+    Module { step: &'static str, modules: &'static str, source: io::Error },
+    #[error("cannot {step}")]
+    Step { step: &'static str, source: io::Error },
+    #[error("the gateway takes 2 sockets, not {0}")]
+    SocketCount(usize),
+}
+
+impl Hinted for LinkError {
+    fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::Module { modules, .. } => {
+                format!("run `sudo modprobe -a {modules}`; if the kernel was just upgraded, reboot instead")
+            }
+            _ => "run `lbox doctor`".into(),
+        })
+    }
+}
+
+fn failed(step: &'static str) -> impl FnOnce(io::Error) -> LinkError {
+    move |source| LinkError::Step { step, source }
+}
+
+fn failed_for_lack_of(modules: &'static str, step: &'static str) -> impl FnOnce(io::Error) -> LinkError {
+    move |source| match Errno::from_io_error(&source) {
+        Some(Errno::OPNOTSUPP | Errno::NOENT | Errno::PROTONOSUPPORT | Errno::AFNOSUPPORT) => {
+            LinkError::Module { step, modules, source }
+        }
+        _ => LinkError::Step { step, source },
+    }
+}
+
+/// Joins the box's network namespace to the calling thread's, which must be a new one.
+///
+/// After an error the thread may be left in the box's namespace.
+pub fn connect(box_netns: BorrowedFd<'_>) -> Result<Link, LinkError> {
+    let mut gateway = Routing::open().map_err(failed("open a netlink socket"))?;
+    gateway
+        .add_veth(GATEWAY_INTERFACE, BOX_INTERFACE, box_netns)
+        .map_err(failed_for_lack_of("veth", "make the box's network interface"))?;
+    set_up_gateway(&mut gateway).map_err(failed("set up the gateway's network"))?;
+    inside(box_netns, set_up_box).map_err(failed("set up the box's network"))?;
+    let netfilter = redirect::all_tcp_to(CATCH_ALL_PORT).map_err(failed_for_lack_of(
+        "nf_tables nft_chain_nat nft_redir",
+        "send the box's connections to the gateway",
+    ))?;
+    let sockets = Sockets::listen().map_err(failed("listen for the box's traffic"))?;
+    Ok(Link { sockets, _netfilter: netfilter })
+}
+
+fn set_up_gateway(routing: &mut Routing) -> io::Result<()> {
+    tune(&format!("ipv6/conf/{GATEWAY_INTERFACE}/disable_ipv6"), "1");
+    // Every stray datagram gets its "port unreachable", so that clients fall back to TCP at once.
+    tune("ipv4/icmp_ratemask", "0");
+    // Otherwise every address in the world would seem to answer a ping.
+    tune("ipv4/icmp_echo_ignore_all", "1");
+    routing.bring_up("lo")?;
+    routing.bring_up(GATEWAY_INTERFACE)?;
+    routing.add_address(GATEWAY_INTERFACE, GATEWAY_ADDRESS, PREFIX)?;
+    routing.make_every_address_local()
+}
+
+fn set_up_box() -> io::Result<()> {
+    tune(&format!("ipv6/conf/{BOX_INTERFACE}/disable_ipv6"), "1");
+    let mut routing = Routing::open()?;
+    routing.bring_up("lo")?;
+    routing.bring_up(BOX_INTERFACE)?;
+    routing.add_address(BOX_INTERFACE, BOX_ADDRESS, PREFIX)?;
+    routing.add_default_route(GATEWAY_ADDRESS)
+}
+
+/// Isolation rests on none of these settings, so a kernel without IPv6 or a read-only `/proc/sys`
+/// does not stop a box.
+fn tune(setting: &str, value: &str) {
+    let _ = fs::write(format!("/proc/sys/net/{setting}"), value);
+}
+
+fn inside(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    let home = File::open("/proc/thread-self/ns/net")?;
+    move_into_link_name_space(netns, Some(LinkNameSpaceType::Network))?;
+    let outcome = work();
+    move_into_link_name_space(home.as_fd(), Some(LinkNameSpaceType::Network))?;
+    outcome
+}
+
+impl Sockets {
+    fn listen() -> io::Result<Self> {
+        let tcp = TcpListener::bind((GATEWAY_ADDRESS, CATCH_ALL_PORT))?;
+        // Package managers open hundreds of connections at once.
+        rustix::net::listen(&tcp, 4096)?;
+        Ok(Self { tcp, dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))? })
+    }
+
+    pub fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { tcp: self.tcp.try_clone()?, dns: self.dns.try_clone()? })
+    }
+
+    /// For sending, in the order that `TryFrom<Vec<OwnedFd>>` expects.
+    pub fn as_fds(&self) -> [BorrowedFd<'_>; 2] {
+        [self.tcp.as_fd(), self.dns.as_fd()]
+    }
+}
+
+impl From<Sockets> for Vec<OwnedFd> {
+    fn from(sockets: Sockets) -> Self {
+        vec![sockets.tcp.into(), sockets.dns.into()]
+    }
+}
+
+impl TryFrom<Vec<OwnedFd>> for Sockets {
+    type Error = LinkError;
+
+    fn try_from(fds: Vec<OwnedFd>) -> Result<Self, LinkError> {
+        let [tcp, dns] = <[OwnedFd; 2]>::try_from(fds).map_err(|fds| LinkError::SocketCount(fds.len()))?;
+        Ok(Self { tcp: tcp.into(), dns: dns.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missing_module_asks_for_modprobe() {
+        let hint = |errno: Errno| failed_for_lack_of("veth", "x")(errno.into()).hint().unwrap();
+        assert!(hint(Errno::OPNOTSUPP).contains("sudo modprobe -a veth"));
+        assert!(!hint(Errno::PERM).contains("modprobe"));
+    }
+}

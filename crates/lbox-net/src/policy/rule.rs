@@ -1,0 +1,176 @@
+//! What `lbox net allow` takes.
+
+use std::fmt::{self, Display};
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use ipnet::IpNet;
+use lbox_base::Hinted;
+use serde::{Deserialize, Serialize};
+
+use super::class::is_loopback;
+use super::{Name, NameError};
+
+/// A name, `*.name`, address or range with an optional port, or `host:PORT`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Rule {
+    subject: Subject,
+    port: Option<u16>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Subject {
+    Host,
+    Name(Name),
+    Below(Name),
+    Range(IpNet),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not a network rule: {why}")]
+pub struct RuleError {
+    text: String,
+    why: &'static str,
+}
+
+impl Hinted for RuleError {
+    fn hint(&self) -> Option<String> {
+        Some(
+            "write db.lan, '*.corp.example', 192.168.1.7:443, 10.0.0.0/8, '[fd00::1]:22' or host:5432".into(),
+        )
+    }
+}
+
+impl Rule {
+    /// The narrowest rule that opens a destination.
+    pub(crate) fn opening(name: Option<&Name>, address: IpAddr, port: u16) -> Self {
+        match name {
+            Some(name) => Self::for_name(name, port),
+            None if is_loopback(address) => Self { subject: Subject::Host, port: Some(port) },
+            None => Self { subject: Subject::Range(address.to_canonical().into()), port: Some(port) },
+        }
+    }
+
+    pub(crate) fn for_name(name: &Name, port: u16) -> Self {
+        Self { subject: Subject::Name(name.clone()), port: Some(port) }
+    }
+
+    pub(crate) fn port(&self) -> Option<u16> {
+        self.port
+    }
+
+    pub(crate) fn covers_name(&self, name: &Name) -> bool {
+        match &self.subject {
+            Subject::Name(own) => own == name,
+            Subject::Below(parent) => name.is_below(parent.as_str()),
+            Subject::Host | Subject::Range(_) => false,
+        }
+    }
+
+    pub(crate) fn covers_address(&self, address: IpAddr) -> bool {
+        match &self.subject {
+            Subject::Host => is_loopback(address),
+            // Whoever opens 0.0.0.0/0 means networks, not the services on their own loopback.
+            Subject::Range(range) if is_loopback(address) && !range.network().is_loopback() => false,
+            Subject::Range(range) => range.contains(&address.to_canonical()),
+            Subject::Name(_) | Subject::Below(_) => false,
+        }
+    }
+}
+
+impl FromStr for Rule {
+    type Err = RuleError;
+
+    fn from_str(text: &str) -> Result<Self, RuleError> {
+        parse(text).map_err(|why| RuleError { text: text.into(), why })
+    }
+}
+
+fn parse(text: &str) -> Result<Rule, &'static str> {
+    if text.contains("://") {
+        return Err("it is a URL; give only its host and port");
+    }
+    let (subject, port) = split_port(text)?;
+    let port = port.map(parse_port).transpose()?;
+    let subject = parse_subject(subject)?;
+    if subject == Subject::Host && port.is_none() {
+        return Err("the host is opened one port at a time");
+    }
+    Ok(Rule { subject, port })
+}
+
+fn split_port(text: &str) -> Result<(&str, Option<&str>), &'static str> {
+    if let Some(bracketed) = text.strip_prefix('[') {
+        return match bracketed.split_once(']').filter(|(inside, _)| inside.contains(':')) {
+            Some((inside, "")) => Ok((inside, None)),
+            Some((inside, rest)) if rest.starts_with(':') => Ok((inside, Some(&rest[1..]))),
+            _ => Err("brackets hold an IPv6 address or range"),
+        };
+    }
+    Ok(match text.split_once(':') {
+        Some((subject, port)) if !port.contains(':') => (subject, Some(port)),
+        _ => (text, None),
+    })
+}
+
+fn parse_port(text: &str) -> Result<u16, &'static str> {
+    let port = text.parse().ok().filter(|port| *port != 0 && !text.starts_with('+'));
+    port.ok_or("a port is a number from 1 to 65535")
+}
+
+fn parse_subject(text: &str) -> Result<Subject, &'static str> {
+    let name = |text: &str| text.parse::<Name>().map_err(|error: NameError| error.why);
+    if let Ok(address) = text.parse::<IpAddr>() {
+        return Ok(Subject::Range(address.to_canonical().into()));
+    }
+    if text.contains(['/', ':']) {
+        return parse_range(text).map(Subject::Range).ok_or("it is neither an address nor a range");
+    }
+    if let Some(parent) = text.strip_prefix("*.") {
+        return name(parent).map(Subject::Below);
+    }
+    let name = name(text)?;
+    let is_host = name.means_the_host() || matches!(name.as_str(), "host" | "localhost");
+    Ok(if is_host { Subject::Host } else { Subject::Name(name) })
+}
+
+fn parse_range(text: &str) -> Option<IpNet> {
+    let (address, prefix) = text.split_once('/')?;
+    let range = IpNet::new(address.parse().ok()?, prefix.parse().ok()?).ok()?.trunc();
+    // Addresses are compared in their IPv4 form, so a range of mapped ones must take it too.
+    let network = range.network().to_canonical();
+    let dropped_bits = if network == range.network() { 0 } else { 96 };
+    IpNet::new(network, range.prefix_len().checked_sub(dropped_bits)?).ok()
+}
+
+impl Display for Rule {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject = match &self.subject {
+            Subject::Host => "host".into(),
+            Subject::Name(name) => name.to_string(),
+            Subject::Below(parent) => format!("*.{parent}"),
+            Subject::Range(range) if range.prefix_len() == range.max_prefix_len() => range.addr().to_string(),
+            Subject::Range(range) => range.to_string(),
+        };
+        match self.port {
+            Some(port) if subject.contains(':') => write!(out, "[{subject}]:{port}"),
+            Some(port) => write!(out, "{subject}:{port}"),
+            None => out.write_str(&subject),
+        }
+    }
+}
+
+impl TryFrom<String> for Rule {
+    type Error = RuleError;
+
+    fn try_from(text: String) -> Result<Self, RuleError> {
+        text.parse()
+    }
+}
+
+impl From<Rule> for String {
+    fn from(rule: Rule) -> Self {
+        rule.to_string()
+    }
+}
