@@ -1,1 +1,23 @@
-//! lbox-image
+//! Registries, the image store and unpacking.
+//!
+//! A pull has two halves. [`Source::prepare`] reads settings and runs credential helpers, so it
+//! belongs in the host's namespace, and starts no thread. [`pull`] gives files their owners, so it
+//! belongs in the user namespace where id 0 is the host user and ids 1 to 65536 are subordinate.
+//! Reading the [`Store`] works in both.
+
+mod digest;
+mod error;
+mod layer;
+mod manifest;
+mod pull;
+mod reference;
+mod registry;
+mod source;
+mod store;
+mod unpack;
+
+pub use manifest::Config;
+pub use pull::{Progress, pull};
+pub use reference::{InvalidReference, Reference};
+pub use source::{Environment, Registries, Source};
+pub use store::{Image, Store};

@@ -1,0 +1,188 @@
+//! Indexes, manifests and image configurations. Only parsing: no I/O.
+
+use std::collections::BTreeMap;
+
+use oci_spec::image::{Arch, Descriptor, Os, Platform};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+
+pub const MEDIA_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
+    application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json, \
+    application/vnd.docker.distribution.manifest.v2+json";
+const CONFIG_TYPES: [&str; 2] =
+    ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
+/// The most lower directories that overlayfs stacks.
+const MAX_LAYERS: usize = 500;
+
+/// How the image asks to be run. All of it is untrusted text.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Config {
+    pub user: Option<String>,
+    /// As `NAME=value`.
+    pub env: Vec<String>,
+    pub entrypoint: Vec<String>,
+    pub cmd: Vec<String>,
+    pub working_dir: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub volumes: Vec<String>,
+    pub stop_signal: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Blob {
+    pub digest: Digest,
+    pub size: u64,
+}
+
+#[derive(Debug)]
+pub struct Layer {
+    pub blob: Blob,
+    /// The digest of the inflated archive.
+    pub diff_id: Digest,
+}
+
+#[derive(Debug)]
+pub struct Manifest {
+    pub config: Blob,
+    layers: Vec<Blob>,
+}
+
+/// What a registry keeps under a tag or a digest.
+#[derive(Debug)]
+pub enum Document {
+    /// An index, reduced to its entry for this machine.
+    Index(Digest),
+    Image(Manifest),
+}
+
+impl Document {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        // Told apart by their fields, since `mediaType` is optional.
+        #[derive(Deserialize)]
+        struct Fields {
+            manifests: Option<Vec<Descriptor>>,
+            config: Option<Descriptor>,
+            layers: Option<Vec<Descriptor>>,
+        }
+        match from_json("manifest", json)? {
+            Fields { manifests: Some(entries), config: None, .. } => choose(&entries).map(Self::Index),
+            Fields { manifests: None, config: Some(config), layers } => {
+                Manifest::new(&config, &layers.unwrap_or_default()).map(Self::Image)
+            }
+            _ => Err(Error::Unsupported("its manifest is neither an index nor an image".into())),
+        }
+    }
+}
+
+impl Manifest {
+    fn new(config: &Descriptor, layers: &[Descriptor]) -> Result<Self> {
+        let kind = config.media_type().to_string();
+        if !CONFIG_TYPES.contains(&kind.as_str()) {
+            return Err(Error::Unsupported(format!("it is an artifact of type {kind:.100}")));
+        }
+        if !(1..=MAX_LAYERS).contains(&layers.len()) {
+            return Err(Error::Unsupported(format!("it has {} layers, not 1 to {MAX_LAYERS}", layers.len())));
+        }
+        Ok(Self { config: blob(config)?, layers: layers.iter().map(blob).collect::<Result<_>>()? })
+    }
+
+    /// Joins the manifest with its configuration. The layers come lowest first, and one that repeats
+    /// keeps only its highest place, because overlayfs refuses duplicates.
+    pub fn with_config(self, json: &[u8]) -> Result<(Config, Vec<Layer>)> {
+        let file: ConfigFile = from_json("image configuration", json)?;
+        let offered = format!("{}/{}", file.os, file.architecture);
+        if offered != this_platform() {
+            return Err(Error::Platform { wanted: this_platform(), offered: format!("{offered:.100}") });
+        }
+        let ids = file.rootfs.diff_ids;
+        if ids.len() != self.layers.len() {
+            let cause = format!("it lists {} layers, and the manifest {}", ids.len(), self.layers.len());
+            return Err(Error::Malformed { what: "image configuration", cause });
+        }
+        let places = self.layers.into_iter().enumerate();
+        let highest = places.filter(|(place, _)| !ids[place + 1..].contains(&ids[*place]));
+        let layers = highest.map(|(place, blob)| Layer { blob, diff_id: ids[place].clone() }).collect();
+        Ok((file.config.unwrap_or_default().into(), layers))
+    }
+}
+
+fn this_platform() -> String {
+    format!("linux/{}", Arch::default())
+}
+
+/// Prefers the baseline variant, which every processor of the architecture runs.
+fn choose(entries: &[Descriptor]) -> Result<Digest> {
+    let rank = |platform: Option<&Platform>| match platform {
+        Some(platform) if *platform.os() != Os::Linux || *platform.architecture() != Arch::default() => None,
+        Some(platform) if matches!(platform.variant().as_deref(), None | Some("" | "v1" | "v8")) => Some(0),
+        Some(_) => Some(1),
+        None => Some(2),
+    };
+    let ranked = entries.iter().filter_map(|entry| Some((rank(entry.platform().as_ref())?, entry)));
+    if let Some((_, entry)) = ranked.min_by_key(|(rank, _)| *rank) {
+        return Ok(blob(entry)?.digest);
+    }
+    let platforms = entries.iter().filter_map(|entry| entry.platform().as_ref());
+    let names = platforms.map(|platform| format!("{}/{}", platform.os(), platform.architecture()));
+    // Build attestations pose as images of an unknown platform.
+    let offered = names.filter(|name| name != "unknown/unknown").collect::<Vec<_>>().join(", ");
+    let offered = if offered.is_empty() { "no platform".into() } else { format!("{offered:.300}") };
+    Err(Error::Platform { wanted: this_platform(), offered })
+}
+
+fn blob(descriptor: &Descriptor) -> Result<Blob> {
+    let digest = descriptor.digest().to_string().try_into().map_err(Error::Unsupported)?;
+    Ok(Blob { digest, size: descriptor.size() })
+}
+
+fn from_json<T: DeserializeOwned>(what: &'static str, json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json)
+        .map_err(|error| Error::Malformed { what, cause: format!("{:.300}", error.to_string()) })
+}
+
+#[derive(Deserialize)]
+struct ConfigFile {
+    os: String,
+    architecture: String,
+    config: Option<RunConfig>,
+    rootfs: RootFs,
+}
+
+#[derive(Deserialize)]
+struct RootFs {
+    diff_ids: Vec<Digest>,
+}
+
+/// Docker writes an unset field as `null` or as an empty string.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct RunConfig {
+    user: Option<String>,
+    env: Option<Vec<String>>,
+    entrypoint: Option<Vec<String>>,
+    cmd: Option<Vec<String>>,
+    working_dir: Option<String>,
+    labels: Option<BTreeMap<String, String>>,
+    volumes: Option<BTreeMap<String, IgnoredAny>>,
+    stop_signal: Option<String>,
+}
+
+impl From<RunConfig> for Config {
+    fn from(run: RunConfig) -> Self {
+        let set = |text: Option<String>| text.filter(|text| !text.is_empty());
+        Self {
+            user: set(run.user),
+            env: run.env.unwrap_or_default(),
+            entrypoint: run.entrypoint.unwrap_or_default(),
+            cmd: run.cmd.unwrap_or_default(),
+            working_dir: set(run.working_dir),
+            labels: run.labels.unwrap_or_default(),
+            volumes: run.volumes.unwrap_or_default().into_keys().collect(),
+            stop_signal: set(run.stop_signal),
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The pulling side of the OCI distribution protocol.
+//!
+//! This is written on reqwest, not oci-client, which does not let its caller decide where
+//! credentials go on a redirect, has no exchange for identity tokens, and is asynchronous while
+//! inflating and unpacking are not. What it would add is the two requests in this file.
+
+mod auth;
+mod blob;
+mod http;
+mod resolver;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+pub use blob::Download;
+pub use http::Http;
+use reqwest::Url;
+use reqwest::blocking::Response;
+use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
+
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::manifest::{self, Blob, Document, Manifest};
+use crate::reference::DOCKER_HUB;
+use crate::source::Endpoint;
+use crate::{Reference, Source};
+
+const MAX_MANIFEST: u64 = 4 << 20;
+const MAX_CONFIG: u64 = 8 << 20;
+/// An index, perhaps of indexes, and then the image.
+const MAX_DOCUMENTS: usize = 4;
+/// The waits before the second and the last attempt.
+const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+
+/// A conversation with one endpoint, shared by the threads of a pull.
+pub struct Registry<'a> {
+    http: &'a Http<'a>,
+    endpoint: &'a Endpoint,
+    base: Url,
+    authorization: Mutex<Option<HeaderValue>>,
+}
+
+impl<'a> Registry<'a> {
+    pub fn connect(http: &'a Http<'a>, source: &Source, endpoint: &'a Endpoint) -> Result<Self> {
+        let host = if endpoint.host == DOCKER_HUB { "registry-1.docker.io" } else { &endpoint.host };
+        let url = |scheme| {
+            Url::parse(&format!("{scheme}://{host}/v2/")).map_err(|_| Error::Location(host.to_owned()))
+        };
+        let mut base = url("https")?;
+        // TLS is used wherever it is offered, and a bad certificate is no reason to do without.
+        if source.allows_plain_http(host) {
+            match http.send(http.client().get(base.clone()), &base) {
+                Err(error @ Error::Certificate { .. }) => return Err(error),
+                Err(_) => base = url("http")?,
+                Ok(_) => {}
+            }
+        }
+        Ok(Self { http, endpoint, base, authorization: Mutex::new(None) })
+    }
+
+    /// The manifest for this machine, verified against every digest that leads to it.
+    pub fn manifest(&self, reference: &Reference) -> Result<Manifest> {
+        let mut digest = reference.digest().cloned();
+        for _ in 0..MAX_DOCUMENTS {
+            let name = digest.as_ref().map_or(reference.tag().unwrap_or_default().into(), Digest::to_string);
+            let json =
+                self.document(&format!("manifests/{name}"), "manifest", digest.as_ref(), MAX_MANIFEST)?;
+            match Document::parse(&json)? {
+                Document::Image(manifest) => return Ok(manifest),
+                Document::Index(entry) => digest = Some(entry),
+            }
+        }
+        Err(Error::Malformed { what: "index", cause: "it is nested too deeply".into() })
+    }
+
+    pub fn config(&self, blob: &Blob) -> Result<Vec<u8>> {
+        self.document(
+            &format!("blobs/{}", blob.digest),
+            "image configuration",
+            Some(&blob.digest),
+            MAX_CONFIG,
+        )
+    }
+
+    fn document(
+        &self,
+        path: &str,
+        what: &'static str,
+        digest: Option<&Digest>,
+        limit: u64,
+    ) -> Result<Vec<u8>> {
+        let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(manifest::MEDIA_TYPES))]);
+        let missing = if what == "manifest" { "image" } else { what };
+        let mut waits = BACKOFF.into_iter();
+        let json = loop {
+            let fetched =
+                self.get(path, &headers, missing).and_then(|reply| self.http.read(reply, what, limit));
+            match (fetched, waits.next()) {
+                (Err(error), Some(wait)) if error.is_transient() => std::thread::sleep(wait),
+                (fetched, _) => break fetched?,
+            }
+        };
+        let actual = Digest::of(&json);
+        match digest.filter(|expected| **expected != actual) {
+            Some(expected) => Err(Error::WrongDigest { what, expected: expected.clone(), actual }),
+            None => Ok(json),
+        }
+    }
+
+    /// One request in the repository, logging in if the registry asks. Tokens expire, so it may ask again.
+    fn get(&self, path: &str, headers: &HeaderMap, what: &'static str) -> Result<Response> {
+        let mut url = self.base.clone();
+        url.set_path(&format!("/v2/{}/{path}", self.endpoint.repository));
+        let current = || self.authorization.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let authorization = current().clone();
+        let mut response = self.http.get(&url, headers, authorization.as_ref())?;
+        // A challenge from the far side of a redirect is not the registry's, and gets no answer.
+        if response.status() == 401 && response.url().origin() == url.origin() {
+            let authorization = auth::answer(self.http, self.endpoint, &response)?;
+            response = self.http.get(&url, headers, Some(&authorization))?;
+            *current() = Some(authorization);
+        }
+        match response.status().as_u16() {
+            200..=299 => Ok(response),
+            401 | 403 => Err(auth::denied(self.endpoint)),
+            404 => Err(Error::NotFound { host: self.endpoint.host.clone(), what }),
+            _ => Err(self.http.refusal(response)),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Where an image can be fetched, and as whom. Gathered on the host, before the pull.
+
+mod credentials;
+mod environment;
+mod podman;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::time::Duration;
+
+pub(crate) use credentials::Credentials;
+pub use environment::Environment;
+use serde::Deserialize;
+
+use crate::Reference;
+use crate::error::{Error, Result};
+use crate::reference::{canonical_host, is_host, is_repository, split_port};
+
+const DEFAULT_TIMEOUT: u32 = 20;
+
+/// The `[registries]` table of the personal settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Registries {
+    /// For a registry, the places to try before it, each as `HOST[:PORT][/PATH]`.
+    pub mirrors: BTreeMap<String, Vec<String>>,
+    /// Hosts besides loopback that may be reached without TLS, each as `HOST` or `HOST:PORT`.
+    pub plain_http: Vec<String>,
+    /// Seconds to wait for a connection, or for the next byte.
+    pub timeout: Option<NonZeroU32>,
+}
+
+/// Everything that [`pull`](crate::pull) needs to fetch one image.
+#[derive(Debug)]
+pub struct Source {
+    pub(crate) reference: Reference,
+    /// Mirrors first, the registry itself last.
+    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) timeout: Duration,
+    pub(crate) environment: Environment,
+    pub(crate) warnings: Vec<String>,
+    plain_http: Vec<String>,
+}
+
+/// One repository on one server.
+#[derive(Debug)]
+pub(crate) struct Endpoint {
+    pub host: String,
+    pub repository: String,
+    pub credentials: Option<Credentials>,
+}
+
+/// An endpoint as settings spell it.
+#[derive(Debug, PartialEq)]
+struct Location {
+    /// `HOST[:PORT]/REPOSITORY`.
+    name: String,
+    plain_http: bool,
+}
+
+impl Source {
+    /// Reads mirrors and credentials for this process's user. It may run credential helpers, but
+    /// starts no thread and opens no connection.
+    pub fn prepare(reference: &Reference, registries: &Registries, home: &Path) -> lbox_base::Result<Self> {
+        Self::prepare_in(reference, registries, Environment::current(home))
+    }
+
+    /// Like [`Source::prepare`], with the variables and folders given.
+    pub fn prepare_in(
+        reference: &Reference,
+        registries: &Registries,
+        environment: Environment,
+    ) -> lbox_base::Result<Self> {
+        let mut source = Self {
+            reference: reference.clone(),
+            endpoints: Vec::new(),
+            timeout: Duration::from_secs(registries.timeout.map_or(DEFAULT_TIMEOUT, u32::from).into()),
+            environment,
+            warnings: Vec::new(),
+            plain_http: registries.plain_http.clone(),
+        };
+        let from_podman = podman::locations(reference, &source.environment)?;
+        for location in registries.mirrors_of(reference).chain(from_podman) {
+            source.add(&location)?;
+        }
+        Ok(source)
+    }
+
+    pub fn reference(&self) -> &Reference {
+        &self.reference
+    }
+
+    fn add(&mut self, location: &Location) -> Result<()> {
+        let parts = location.name.split_once('/').filter(|(host, path)| is_host(host) && is_repository(path));
+        let (host, repository) = parts.ok_or_else(|| Error::Location(location.name.clone()))?;
+        let host = canonical_host(host);
+        if location.plain_http {
+            self.plain_http.push(host.clone());
+        }
+        let credentials = credentials::find(&host, repository, &self.environment, &mut self.warnings);
+        self.endpoints.push(Endpoint { host, repository: repository.to_owned(), credentials });
+        Ok(())
+    }
+
+    /// Whether `HOST[:PORT]` may be reached without TLS.
+    pub(crate) fn allows_plain_http(&self, host: &str) -> bool {
+        let (name, _) = split_port(host);
+        let listed = |entry: &String| entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(name);
+        is_loopback(name) || self.plain_http.iter().any(listed)
+    }
+}
+
+impl Registries {
+    fn mirrors_of(&self, reference: &Reference) -> impl Iterator<Item = Location> {
+        let own =
+            self.mirrors.iter().filter(|(registry, _)| canonical_host(registry) == reference.registry());
+        own.flat_map(|(_, mirrors)| mirrors).map(|mirror| Location {
+            name: format!("{}/{}", without_scheme(mirror).trim_end_matches('/'), reference.repository()),
+            plain_http: mirror.starts_with("http://"),
+        })
+    }
+}
+
+fn without_scheme(url: &str) -> &str {
+    url.strip_prefix("https://").or_else(|| url.strip_prefix("http://")).unwrap_or(url)
+}
+
+pub(crate) fn is_loopback(name: &str) -> bool {
+    let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
+    name == "localhost" || name.ends_with(".localhost") || address.is_ok_and(|address| address.is_loopback())
+}

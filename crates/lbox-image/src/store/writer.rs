@@ -1,0 +1,140 @@
+//! Adds to the store, safely beside other pulls and under `kill -9`.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use lbox_base::Dirs;
+use lbox_base::stored::Stored;
+
+use super::{Image, ImageRecord, LAYER_RECORD, LayerRecord, Store, TREE};
+use crate::digest::Digest;
+use crate::error::{Error, Result};
+use crate::{Config, Reference};
+
+/// The store, with its lock shared for as long as this lives.
+pub struct Writer<'a> {
+    store: &'a Store,
+    _lock: File,
+}
+
+impl<'a> Writer<'a> {
+    pub fn open(store: &'a Store) -> Result<Self> {
+        for name in ["images", "layers", "locks", "scratch"] {
+            Dirs::create_private(&store.path(name))
+                .map_err(|report| Error::Record(report.or_hint("check the folder, or set XDG_DATA_HOME")))?;
+        }
+        fs::set_permissions(&store.dir, Permissions::from_mode(0o700)).map_err(at(&store.dir))?;
+        let path = store.path("lock");
+        let lock = File::create(&path).map_err(at(&path))?;
+        lock.lock_shared().map_err(at(&path))?;
+        Ok(Self { store, _lock: lock })
+    }
+
+    /// Removes what dead pulls left in `scratch`. A live pull holds its layer's lock.
+    pub fn sweep(&self) -> Result<()> {
+        let scratch = self.store.path("scratch");
+        for entry in fs::read_dir(&scratch).map_err(at(&scratch))? {
+            let entry = entry.map_err(at(&scratch))?;
+            let path = self.store.path("locks").join(entry.file_name());
+            let lock = File::create(&path).map_err(at(&path))?;
+            if lock.try_lock().is_ok() {
+                remove(&entry.path())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes sure that a layer is in the store. If it is not, `fill` unpacks and verifies it in the
+    /// empty folder that it is given. Waits for another pull that is at the same layer.
+    pub fn layer(
+        &self,
+        diff_id: &Digest,
+        fill: impl FnOnce(&Path) -> Result<LayerRecord>,
+    ) -> Result<LayerRecord> {
+        let _lock = self.lock(diff_id.hex())?;
+        let place = self.store.layer_path(diff_id);
+        let known = LayerRecord::load(&place.join(LAYER_RECORD)).map_err(Error::Record)?;
+        if let Some(record) = known.filter(|_| place.join(TREE).is_dir()) {
+            return Ok(record);
+        }
+        let scratch = Scratch::create(self.store.path("scratch").join(diff_id.hex()))?;
+        let record = fill(&scratch.0.join(TREE))?;
+        record.save(&scratch.0.join(LAYER_RECORD)).map_err(Error::Record)?;
+        // The data must be on disk before the name is, or a power cut leaves empty files for good.
+        scratch.flush().map_err(at(&scratch.0))?;
+        remove(&place)?;
+        fs::rename(&scratch.0, &place).map_err(at(&place))?;
+        Ok(record)
+    }
+
+    /// Records an image whose layers are in the store, and points `reference` to it.
+    pub fn publish(
+        &self,
+        reference: &Reference,
+        id: &Digest,
+        config: Config,
+        layers: &[(Digest, LayerRecord)],
+    ) -> Result<Image> {
+        let lowest = layers.iter().rposition(|(_, layer)| layer.hides_lower).unwrap_or(0);
+        let visible = &layers[lowest..];
+        let record = ImageRecord {
+            layers: visible.iter().map(|(diff_id, _)| diff_id.clone()).collect(),
+            config,
+            size: visible.iter().map(|(_, layer)| layer.size).sum(),
+            pulled: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+        };
+        let _lock = self.lock("references")?;
+        let mut references = self.store.references().map_err(Error::Record)?;
+        references.images.insert(reference.to_string(), id.clone());
+        record.save(&self.store.image_path(id)).map_err(Error::Record)?;
+        references.save(&self.store.references_path()).map_err(Error::Record)?;
+        Ok(self.store.image(id, record, &references))
+    }
+
+    fn lock(&self, name: &str) -> Result<File> {
+        let path = self.store.path("locks").join(name);
+        let file = File::create(&path).map_err(at(&path))?;
+        file.lock().map_err(at(&path))?;
+        Ok(file)
+    }
+}
+
+/// A layer in the making, removed unless it has been renamed away.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn create(path: PathBuf) -> Result<Self> {
+        remove(&path)?;
+        fs::create_dir(&path).map_err(at(&path))?;
+        // A default ACL on the data folder must not spread into the image. Usually there is none.
+        let _ = rustix::fs::removexattr(&path, "system.posix_acl_default");
+        let scratch = Self(path);
+        fs::create_dir(scratch.0.join(TREE)).map_err(at(&scratch.0))?;
+        Ok(scratch)
+    }
+
+    fn flush(&self) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(File::open(&self.0)?)?)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // If this fails, the next pull sweeps it.
+        let _ = remove(&self.0);
+    }
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(at(path)),
+    }
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::Store { path: path.to_owned(), source }
+}
