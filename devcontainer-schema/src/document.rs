@@ -5,11 +5,17 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Config, Error, Metadata, Variables, Warning};
+use crate::error::Warnings;
+use crate::jsonc::{self, Node};
+use crate::read::{self, Field, Reader};
+use crate::source::Source;
+use crate::variables::Substitution;
+use crate::workspace::Defaults;
+use crate::{Config, Error, Metadata, Variables, Warning, Workspace, legacy};
 
 /// A `devcontainer.json` whose syntax and types are right.
 #[derive(Debug, Clone)]
-pub struct Document {}
+pub struct Document(Tree);
 
 /// A file with its variables substituted. Serializes as `configuration` and `workspace`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -22,47 +28,96 @@ pub struct Resolved {
     pub config: Config,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Workspace {
-    pub workspace_folder: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub workspace_mount: Option<String>,
-}
-
 impl Document {
-    pub fn parse(_path: impl AsRef<Path>, _text: &str) -> Result<Self, Error> {
-        unimplemented!()
+    /// Checks all that can be checked without the variables' values. `path` is only for messages.
+    pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Self, Error> {
+        let source = Source::new(path.as_ref(), text)?;
+        Tree::check(source, legacy::fold, |root| read::config(root, &Defaults::default())).map(Self)
     }
+
     pub fn path(&self) -> &Path {
-        unimplemented!()
+        &self.0.source.path
     }
+
+    /// In the order of the file.
     pub fn warnings(&self) -> &[Warning] {
-        unimplemented!()
+        &self.0.warnings
     }
-    pub fn resolve(&self, _variables: &Variables<'_>) -> Result<Resolved, Error> {
-        unimplemented!()
+
+    /// Substitutes the variables. Fails where a value makes a mount, port, size or choice invalid.
+    pub fn resolve(&self, variables: &Variables<'_>) -> Result<Resolved, Error> {
+        let tree = &self.0;
+        let known = Substitution::new(variables);
+        let defaults = tree.read(known.clone(), |root| read::defaults(root, variables))?;
+        let with_folder = |substitution: &Substitution<'_>| {
+            tree.read(substitution.clone(), |root| read::workspace_folder(&root.object()?, &defaults))
+        };
+
+        let folder = with_folder(&known)?;
+        let config =
+            tree.read(known.clone().in_container_folder(&folder), |root| read::config(root, &defaults))?;
+
+        let printed = known.without_id();
+        let printed_folder = with_folder(&printed)?;
+        let configuration = tree.read(printed.in_container_folder(&printed_folder), |root| root.json())?;
+        Ok(Resolved { workspace: defaults.describe(&configuration), configuration, config })
     }
 }
 
-/// The value of an image's `devcontainer.metadata` label.
+/// The value of an image's `devcontainer.metadata` label: an array of entries, or a single one.
 #[derive(Debug, Clone)]
-pub struct Label {}
+pub struct Label(Tree);
 
 impl Label {
     pub const KEY: &str = "devcontainer.metadata";
-    pub fn parse(_image: &str, _text: &str) -> Result<Self, Error> {
-        unimplemented!()
+
+    /// Properties that the specification does not allow in a label are left out, with a warning.
+    /// `image` is only for messages.
+    pub fn parse(image: &str, text: &str) -> Result<Self, Error> {
+        // An empty value is how a Dockerfile clears a label that it inherited.
+        let text = if text.is_empty() { "[]" } else { text };
+        let source = Source::new(Path::new(&format!("{image} (label {})", Self::KEY)), text)?;
+        Tree::check(source, |_| (), read::label).map(Self)
     }
+
     pub fn warnings(&self) -> &[Warning] {
-        unimplemented!()
+        &self.0.warnings
     }
-    /// `workspace_folder` is the file's [`Config::workspace_folder`].
-    pub fn resolve(
+
+    /// The entries, weakest first. `workspace_folder` is the file's [`Config::workspace_folder`].
+    pub fn resolve(&self, variables: &Variables<'_>, workspace_folder: &str) -> Result<Vec<Metadata>, Error> {
+        self.0.read(Substitution::new(variables).in_container_folder(workspace_folder), read::label)
+    }
+}
+
+#[derive(Debug, Clone)]
+struct Tree {
+    source: Source,
+    root: Node,
+    warnings: Vec<Warning>,
+}
+
+impl Tree {
+    /// Parses, and then reads once with no variables, for the errors and warnings alone.
+    fn check<T>(
+        source: Source,
+        prepare: impl FnOnce(&mut Node),
+        read: impl FnOnce(&Field<'_>) -> Result<T, Error>,
+    ) -> Result<Self, Error> {
+        let warnings = Warnings::default();
+        let mut root = jsonc::parse(&source, &warnings)?;
+        prepare(&mut root);
+        let reader =
+            Reader { source: &source, substitution: Substitution::default(), warnings: Some(&warnings) };
+        read(&Field::root(&reader, &root))?;
+        Ok(Self { source, root, warnings: warnings.into_sorted() })
+    }
+
+    fn read<T>(
         &self,
-        _variables: &Variables<'_>,
-        _workspace_folder: &str,
-    ) -> Result<Vec<Metadata>, Error> {
-        unimplemented!()
+        substitution: Substitution<'_>,
+        read: impl FnOnce(&Field<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        read(&Field::root(&Reader { source: &self.source, substitution, warnings: None }, &self.root))
     }
 }

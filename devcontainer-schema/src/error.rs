@@ -1,9 +1,10 @@
 //! Errors and warnings. Whatever they quote is escaped and cut short, so they are safe to print.
 
+use std::cell::RefCell;
 use std::fmt;
 
-use crate::source::{Place, excerpt};
-use crate::{MAX_BYTES, MAX_DEPTH, MAX_SUBSTITUTED_BYTES};
+use crate::source::{Place, Source, excerpt};
+use crate::{MAX_BYTES, MAX_DEPTH, MAX_SUBSTITUTED_BYTES, MAX_WARNINGS};
 
 /// Why a file or a label was refused, and where. Displays as `path:line:column: problem` and a snippet.
 #[derive(Debug, Clone, PartialEq)]
@@ -135,5 +136,27 @@ impl fmt::Display for Notice {
             Self::Ignored { what, because } => write!(f, "{what} is ignored: {because}"),
             Self::TooMany => write!(f, "further warnings are left out"),
         }
+    }
+}
+
+/// Collects warnings, up to the limit.
+#[derive(Default)]
+pub(crate) struct Warnings(RefCell<Vec<Warning>>);
+
+impl Warnings {
+    pub fn add(&self, source: &Source, at: usize, notice: impl FnOnce() -> Notice) {
+        let mut all = self.0.borrow_mut();
+        if all.len() <= MAX_WARNINGS {
+            let notice = if all.len() < MAX_WARNINGS { notice() } else { Notice::TooMany };
+            all.push(Warning { notice, place: source.place(at) });
+        }
+    }
+
+    pub fn into_sorted(self) -> Vec<Warning> {
+        let mut all = self.0.into_inner();
+        all.sort_by_key(|warning| {
+            (warning.notice == Notice::TooMany, warning.place.line, warning.place.column)
+        });
+        all
     }
 }

@@ -32,18 +32,22 @@ mod config;
 mod discover;
 mod document;
 mod error;
+mod jsonc;
 mod lbox;
+mod legacy;
 mod merge;
 mod metadata;
 mod mount;
 mod ports;
+mod read;
 mod size;
 mod source;
 mod variables;
+mod workspace;
 
 pub use config::{Build, Compose, Config, Container, Feature, Secret};
 pub use discover::discover;
-pub use document::{Document, Label, Resolved, Workspace};
+pub use document::{Document, Label, Resolved};
 pub use error::{Error, InvalidValue, Notice, Problem, Warning};
 pub use lbox::{Lbox, Network, NetworkMode};
 pub use merge::{Merged, Sourced, merge};
@@ -58,6 +62,7 @@ pub use ports::{
 pub use size::parse_size;
 pub use source::{Place, decode};
 pub use variables::{LocalEnv, Template, Variables, expand_remote_env};
+pub use workspace::Workspace;
 
 /// The most bytes that a file or a label may have.
 pub const MAX_BYTES: usize = 1 << 20;

@@ -33,6 +33,28 @@ pub enum MountKind {
     Tmpfs,
 }
 
+/// The options that a [`Mount`] has a field for.
+pub(crate) const OPTIONS: &[&str] = &[
+    "type",
+    "source",
+    "src",
+    "target",
+    "dst",
+    "dest",
+    "destination",
+    "readonly",
+    "ro",
+    "readwrite",
+    "rw",
+    "consistency",
+    "bind-propagation",
+    "volume-nocopy",
+    "tmpfs-size",
+    "tmpfs-mode",
+    "relabel",
+    "z",
+];
+
 const EXAMPLE: &str = "write a mount like `type=bind,source=/on/the/host,target=/in/the/container`";
 
 impl Mount {

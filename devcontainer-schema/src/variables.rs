@@ -3,6 +3,7 @@
 //! Text is scanned once. What a variable or its default puts there is never scanned again, so neither a
 //! value nor a folder's name can bring in a lookup that the file does not show.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
@@ -71,8 +72,8 @@ pub fn expand_remote_env(
     remote_env: &BTreeMap<String, Option<Template>>,
     container_env: &BTreeMap<String, String>,
 ) -> Result<BTreeMap<String, Option<String>>, Problem> {
-    let mut budget = Budget::default();
-    let mut expand = |template: &Template| {
+    let budget = Budget::default();
+    let expand = |template: &Template| {
         let (mut expanded, mut done) = (String::new(), 0);
         for span in &template.pending {
             let (name, default) = Reference::new(&template.text[span.clone()]).name_and_default();
@@ -84,29 +85,37 @@ pub fn expand_remote_env(
     };
     remote_env
         .iter()
-        .map(|(name, value)| Ok((name.clone(), value.as_ref().map(&mut expand).transpose()?)))
+        .map(|(name, value)| Ok((name.clone(), value.as_ref().map(expand).transpose()?)))
         .collect()
 }
 
 /// One pass over a file or a label. A variable whose value is `None` here stays as written.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Substitution<'a> {
     local_env: Option<LocalEnv<'a>>,
     local_folder: Option<&'a str>,
-    pub container_folder: Option<&'a str>,
-    pub devcontainer_id: Option<&'a str>,
+    container_folder: Option<&'a str>,
+    devcontainer_id: Option<&'a str>,
     budget: Budget,
 }
 
 impl<'a> Substitution<'a> {
-    pub fn new(variables: &Variables<'a>, container_folder: Option<&'a str>) -> Self {
+    pub fn new(variables: &Variables<'a>) -> Self {
         Self {
             local_env: Some(variables.local_env),
             local_folder: Some(variables.local_workspace_folder),
-            container_folder,
+            container_folder: None,
             devcontainer_id: Some(variables.devcontainer_id),
             budget: Budget::default(),
         }
+    }
+
+    pub fn in_container_folder(self, folder: &'a str) -> Self {
+        Self { container_folder: Some(folder), ..self }
+    }
+
+    pub fn without_id(self) -> Self {
+        Self { devcontainer_id: None, ..self }
     }
 
     /// Whether `text` has variables that this pass, which only checks the file, has no values for.
@@ -114,7 +123,7 @@ impl<'a> Substitution<'a> {
         self.local_env.is_none() && references(text).next().is_some()
     }
 
-    pub fn apply(&mut self, text: &str, property: &str) -> Result<Template, Problem> {
+    pub fn apply(&self, text: &str, property: &str) -> Result<Template, Problem> {
         let (mut template, mut done) = (Template::default(), 0);
         for span in references(text) {
             template.text.push_str(&text[done..span.start]);
@@ -193,14 +202,14 @@ impl<'a> Reference<'a> {
 }
 
 /// Stops a small file from filling memory by naming a long value many times.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Budget {
-    spent: usize,
+    spent: Cell<usize>,
 }
 
 impl Budget {
-    fn spend<'v>(&mut self, value: &'v str) -> Result<&'v str, Problem> {
-        self.spent += value.len();
-        if self.spent > MAX_SUBSTITUTED_BYTES { Err(Problem::TooMuchSubstituted) } else { Ok(value) }
+    fn spend<'v>(&self, value: &'v str) -> Result<&'v str, Problem> {
+        self.spent.set(self.spent.get() + value.len());
+        if self.spent.get() > MAX_SUBSTITUTED_BYTES { Err(Problem::TooMuchSubstituted) } else { Ok(value) }
     }
 }

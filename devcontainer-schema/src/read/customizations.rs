@@ -1,0 +1,52 @@
+//! `customizations`: every tool's part as it is, and the editor's and lbox's typed.
+
+use super::object::unknown_key;
+use super::{Field, Result};
+use crate::{Customizations, Lbox, Network, NetworkMode, VsCode};
+
+const MODES: [(&str, NetworkMode); 2] = [("open", NetworkMode::Open), ("none", NetworkMode::None)];
+
+pub(super) fn customizations(field: &Field<'_>) -> Result<Customizations> {
+    let object = field.object()?;
+    let customizations = Customizations {
+        raw: field.json_object()?,
+        vscode: object.or_default("vscode", vscode)?,
+        lbox: object.get("lbox", lbox)?,
+    };
+    // Any tool may have a key here, so only a near miss gets a warning.
+    for tool in ["lbox", "vscode"] {
+        if let Some((field, likely)) = object.misspelling_of(&[tool]) {
+            field.warn_of_key(|| unknown_key(field.key(), &[likely]));
+        }
+    }
+    Ok(customizations)
+}
+
+fn vscode(field: &Field<'_>) -> Result<VsCode> {
+    let object = field.object()?;
+    let vscode = VsCode {
+        extensions: object.or_default("extensions", Field::strings)?,
+        settings: object.or_default("settings", Field::json_object)?,
+    };
+    if let Some((field, likely)) = object.misspelling_of(&["extensions", "settings"]) {
+        field.warn_of_key(|| unknown_key(field.key(), &[likely]));
+    }
+    Ok(vscode)
+}
+
+fn lbox(field: &Field<'_>) -> Result<Lbox> {
+    let object = field.object()?;
+    let lbox = Lbox { network: object.or_default("network", network)? };
+    object.refuse_unknown_keys()?;
+    Ok(lbox)
+}
+
+fn network(field: &Field<'_>) -> Result<Network> {
+    let object = field.object()?;
+    let network = Network {
+        mode: object.or_default("mode", |field| field.choice(&MODES))?,
+        allow: object.or_default("allow", Field::strings)?,
+    };
+    object.refuse_unknown_keys()?;
+    Ok(network)
+}
