@@ -47,7 +47,7 @@ pub struct Build {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Compose {
-    /// Later files override earlier ones.
+    /// Later files override earlier ones. Empty leaves the choice to Compose.
     pub files: Vec<String>,
     pub service: String,
     /// `None` runs them all.

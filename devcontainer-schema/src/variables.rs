@@ -95,6 +95,7 @@ pub(crate) struct Substitution<'a> {
     local_env: Option<LocalEnv<'a>>,
     local_folder: Option<&'a str>,
     container_folder: Option<&'a str>,
+    container_basename: Option<&'a str>,
     devcontainer_id: Option<&'a str>,
     budget: Budget,
 }
@@ -104,14 +105,13 @@ impl<'a> Substitution<'a> {
         Self {
             local_env: Some(variables.local_env),
             local_folder: Some(variables.local_workspace_folder),
-            container_folder: None,
             devcontainer_id: Some(variables.devcontainer_id),
-            budget: Budget::default(),
+            ..Self::default()
         }
     }
 
     pub fn in_container_folder(self, folder: &'a str) -> Self {
-        Self { container_folder: Some(folder), ..self }
+        Self { container_folder: Some(folder), container_basename: Some(basename(folder)), ..self }
     }
 
     pub fn without_id(self) -> Self {
@@ -155,7 +155,7 @@ impl<'a> Substitution<'a> {
             "localWorkspaceFolder" => self.local_folder,
             "localWorkspaceFolderBasename" => self.local_folder.map(basename),
             "containerWorkspaceFolder" => self.container_folder,
-            "containerWorkspaceFolderBasename" => self.container_folder.map(basename),
+            "containerWorkspaceFolderBasename" => self.container_basename,
             "devcontainerId" => self.devcontainer_id,
             // Editors and shells have variables of their own.
             _ => None,

@@ -74,14 +74,13 @@ pub(super) fn unknown_key(key: &str, known: &[&'static str]) -> Notice {
 
 /// The known name that `key` is a few slips away from, or else the start of.
 pub(super) fn likely_name(key: &str, known: &[&'static str]) -> Option<&'static str> {
-    const LONGER_THAN_ANY_NAME: usize = 64;
-    if key.len() > LONGER_THAN_ANY_NAME {
-        return None;
-    }
-    let key = key.to_lowercase();
-    let slips = |name: &str| strsim::osa_distance(&key, &name.to_lowercase());
-    let nearest = known.iter().copied().min_by_key(|name| slips(name));
-    nearest
-        .filter(|name| slips(name) <= (name.len() / 4).clamp(1, 3))
-        .or_else(|| known.iter().copied().find(|name| key.len() > 3 && name.to_lowercase().starts_with(&key)))
+    let slips = |name: &str| {
+        let allowed = (name.len() / 4).clamp(1, 3).min(name.len() - 1);
+        (key.len().abs_diff(name.len()) <= allowed)
+            .then(|| strsim::osa_distance(&key.to_ascii_lowercase(), &name.to_ascii_lowercase()))
+            .filter(|slips| *slips <= allowed)
+    };
+    let starts = |name: &str| name.get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key));
+    let nearest = known.iter().filter_map(|name| Some((slips(name)?, *name))).min();
+    nearest.map(|(_, name)| name).or_else(|| known.iter().copied().find(|name| key.len() > 3 && starts(name)))
 }
