@@ -133,7 +133,7 @@ fn command(field: &Field<'_>) -> Result<Option<Command>> {
 fn host_requirements(field: &Field<'_>) -> Result<HostRequirements> {
     let object = field.object()?;
     let requirements = HostRequirements {
-        cpus: object.get("cpus", count)?,
+        cpus: object.or_default("cpus", count)?,
         memory: object.or_default("memory", size)?,
         storage: object.or_default("storage", size)?,
         gpu: object.or_default("gpu", gpu)?,
@@ -148,7 +148,7 @@ fn gpu(field: &Field<'_>) -> Result<Option<Gpu>> {
         Json::String(_) => field.choice(&[("optional", Gpu::Optional)]),
         Json::Object(_) => {
             let object = field.object()?;
-            let (cores, memory) = (object.get("cores", count)?, object.or_default("memory", size)?);
+            let (cores, memory) = (object.or_default("cores", count)?, object.or_default("memory", size)?);
             object.warn_of_unknown_keys();
             Ok(Some(Gpu::Required { cores, memory }))
         }
@@ -156,8 +156,12 @@ fn gpu(field: &Field<'_>) -> Result<Option<Gpu>> {
     }
 }
 
-fn count(field: &Field<'_>) -> Result<u64> {
-    field.integer("a whole number from 0 up")
+/// Other tools take a number in quotes too, which is the only way to give one through a variable.
+fn count(field: &Field<'_>) -> Result<Option<u64>> {
+    const COUNT: &str = "a whole number from 0 up";
+    let Json::String(_) = field.raw() else { return field.integer(COUNT).map(Some) };
+    let text = field.string()?;
+    field.unless_deferred(text.parse().map_err(|_| InvalidValue::new(&text, COUNT, "write digits alone")))
 }
 
 fn size(field: &Field<'_>) -> Result<Option<u64>> {

@@ -82,7 +82,7 @@ fn lists_remember_who_asked() {
 #[test]
 fn the_largest_requirement_wins() {
     let all = merged(json!([
-        {"hostRequirements": {"cpus": 8, "memory": "900mb", "gpu": {"cores": 2}}},
+        {"hostRequirements": {"cpus": "8", "memory": "900mb", "gpu": {"cores": 2}}},
         {"hostRequirements": {"cpus": 2, "memory": "1gb", "storage": "1kb", "gpu": {"memory": "2kb"}}},
         {"hostRequirements": {"gpu": "optional"}},
         {"hostRequirements": {"gpu": false}},
