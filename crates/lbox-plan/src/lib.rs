@@ -1,5 +1,40 @@
 //! Turns configuration into a [`Plan`] and the grants it asks for.
+//!
+//! A start goes through these steps. None of them runs a program or prints.
+//!
+//! 1. [`image_source`] says which image to fetch.
+//! 2. [`survey`] lists the [`Request`]s, and the user's answers go to [`Decisions`]. An answer can
+//!    bring up new requests, such as the variables of an env file, so survey until none is undecided.
+//! 3. The caller runs [`Survey::initialize`], which may create files that the plan needs.
+//! 4. [`plan`] makes the Plan from what was approved.
+//! 5. [`Decisions::box_started`] lapses the approval of `initializeCommand`.
 
+mod box_path;
+mod describe;
+mod env_file;
+mod error;
+mod exposure;
+mod host;
+mod host_path;
 mod plan;
+mod planner;
+mod project;
+mod requirements;
+mod run_args;
+mod settings;
+mod starter;
+#[cfg(test)]
+mod testing;
+mod trust;
+mod values;
 
+pub use describe::{Description, describe, display_name};
+pub use exposure::Exposed;
+pub use host::{Host, ImageFacts};
 pub use plan::*;
+pub use planner::{ImageSource, Planned, Survey, image_source, plan, survey};
+pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
+pub use requirements::{Machine, Requirements};
+pub use settings::{EditorSettings, NetworkSettings, Settings};
+pub use starter::starter;
+pub use trust::{Answer, Decision, Decisions, Grant, Request, Source, State};

@@ -1,0 +1,88 @@
+//! What can be wrong with a configuration, and what to do about it.
+
+use std::io;
+use std::path::PathBuf;
+
+use lbox_base::Hinted;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("cannot read {}: {source}", path.display())]
+    Read { path: PathBuf, source: io::Error },
+    #[error("{} is not a regular file", .0.display())]
+    NotAFile(PathBuf),
+    #[error("{} is larger than the limit of {} KiB", path.display(), limit / 1024)]
+    TooLarge { path: PathBuf, limit: usize },
+    #[error("{} is not UTF-8 text", .0.display())]
+    NotText(PathBuf),
+    #[error("the path {} is not valid UTF-8", .0.display())]
+    PathNotText(PathBuf),
+    #[error("the symbolic link {} leads out of the project", .0.display())]
+    LinkLeavesProject(PathBuf),
+    #[error("{} goes through the symbolic link {}, which the box could have made", path.display(), link.display())]
+    WritableLink { path: PathBuf, link: PathBuf },
+    #[error("{}, which {asker} mounts at {target}, does not exist", path.display())]
+    MissingSource { path: PathBuf, target: String, asker: &'static str },
+    #[error("the env file {} does not exist", .0.display())]
+    MissingEnvFile(PathBuf),
+    #[error("{}:{line}: {problem}", path.display())]
+    EnvFile { path: PathBuf, line: usize, problem: &'static str },
+    #[error("invalid {what} `{value}`")]
+    Invalid { what: &'static str, value: String, expected: &'static str },
+    #[error(transparent)]
+    Value(#[from] devcontainer_schema::InvalidValue),
+    #[error(transparent)]
+    Document(#[from] devcontainer_schema::Error),
+    #[error(transparent)]
+    Expansion(#[from] devcontainer_schema::Problem),
+    #[error("more than {limit} {what}")]
+    TooMany { what: &'static str, limit: usize },
+    #[error("this project's container comes from {0}, which is not supported yet")]
+    Unsupported(&'static str),
+    #[error("the image's name needs the host variable {0}, which was declined")]
+    ImageVariableDeclined(String),
+    #[error("opening {} would give the box {exposed}, and that is not approved", folder.display())]
+    FolderNotGranted { folder: PathBuf, exposed: String },
+    #[error("{}:{line}:{column}: {message}\n{snippet}", path.display())]
+    Settings { path: PathBuf, line: usize, column: usize, message: String, snippet: String },
+    #[error("{} has format version {found}; this lbox reads up to {known}", path.display())]
+    NewerSettings { path: PathBuf, found: u32, known: u32 },
+}
+
+impl Error {
+    /// A value that does not have the form its place needs.
+    pub fn invalid(what: &'static str, value: &str, expected: &'static str) -> Self {
+        Self::Invalid { what, value: value.chars().take(300).collect(), expected }
+    }
+}
+
+impl Hinted for Error {
+    fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::Read { .. } => "check the path and its permissions",
+            Self::NotAFile(_) | Self::TooLarge { .. } => "check that this is the file you meant",
+            Self::NotText(_) => "save it as UTF-8",
+            Self::PathNotText(_) => "rename the folder",
+            Self::LinkLeavesProject(_) => "if you trust the file it points to, name that with --config",
+            Self::WritableLink { .. } => {
+                "look at where the link points; then remove it, or name the real path"
+            }
+            Self::MissingSource { .. } => "create it, or start without that mount",
+            Self::MissingEnvFile(_) => "create it; many projects keep an example to copy beside it",
+            Self::EnvFile { .. } => "write each line as NAME=value, or as NAME alone for the host's value",
+            Self::Invalid { expected, .. } => return Some(format!("write {expected}")),
+            Self::Value(error) => return error.hint(),
+            Self::Document(error) => return error.hint(),
+            Self::Expansion(problem) => return problem.hint(),
+            Self::TooMany { .. } => "remove those that the project does not need",
+            Self::Unsupported(_) => "name a prebuilt image with --image REF, or use --image host",
+            Self::ImageVariableDeclined(_) => "pass --image REF, or change your answer with `lbox trust`",
+            Self::FolderNotGranted { .. } => {
+                "open a project's own folder, or approve this one; `lbox trust` shows your answers"
+            }
+            Self::Settings { .. } => "correct that line; docs/settings.md lists every setting",
+            Self::NewerSettings { .. } => "upgrade lbox",
+        };
+        Some(hint.into())
+    }
+}

@@ -1,0 +1,89 @@
+//! The places on the host that deserve a warning, or a refusal, before a box sees them.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Host;
+use crate::host_path::Resolved;
+use crate::settings;
+
+const ENGINE_SOCKETS: [&str; 5] =
+    ["docker.sock", "docker.sock.raw", "docker.raw.sock", "podman.sock", "containerd.sock"];
+
+/// Something precious that a host path would show to the box.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Exposed {
+    Home,
+    Data,
+    Settings,
+    Cache,
+    Sockets,
+}
+
+impl Exposed {
+    pub(crate) fn in_words(all: &[Self]) -> String {
+        let words = all.iter().map(|exposed| match exposed {
+            Self::Home => "your whole home folder, with your keys and logins",
+            Self::Data => "lbox's own data, with your approvals and other boxes",
+            Self::Settings => "lbox's settings, which can grant anything",
+            Self::Cache => "lbox's cache",
+            Self::Sockets => "the sockets of your desktop, which can run commands as you",
+        });
+        words.collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// What a box that sees this resolved path would see.
+pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
+    // Holding a link on the way to a place is as good as holding the place.
+    let holds = |place: &Resolved| place.path.starts_with(path) || place.link_under(path).is_some();
+    let contains = |place: &Path| Resolved::new(place).is_ok_and(|place| holds(&place));
+    let overlaps =
+        |place: &Path| Resolved::new(place).is_ok_and(|place| holds(&place) || path.starts_with(&place.path));
+    let dirs = &host.dirs;
+    let found = [
+        (Exposed::Home, contains(&host.home)),
+        (Exposed::Data, overlaps(&dirs.data)),
+        // The file is often a link into a dotfiles repository.
+        (Exposed::Settings, overlaps(&dirs.config) || contains(&settings::file(dirs))),
+        (Exposed::Cache, overlaps(&dirs.cache)),
+        (
+            Exposed::Sockets,
+            runtime_dir(host).is_some_and(|run| contains(&run.join("bus")) || overlaps(&run.join("lbox"))),
+        ),
+    ];
+    found.into_iter().filter_map(|(exposed, found)| found.then_some(exposed)).collect()
+}
+
+/// Whether this is a container engine's socket, or a folder with one in it.
+pub(crate) fn reaches_engine(source: &Resolved, host: &Host) -> bool {
+    let named = |path: &PathBuf| ENGINE_SOCKETS.iter().any(|name| path.ends_with(name));
+    if named(&source.path) || source.links.iter().any(named) {
+        return true;
+    }
+    let beside = ENGINE_SOCKETS.iter().map(|name| source.path.join(name)).any(|path| path.exists());
+    let mut known = engine_sockets(host).into_iter().filter_map(|socket| Resolved::new(&socket).ok());
+    beside
+        || known.any(|socket| {
+            socket.path == source.path || (socket.path.starts_with(&source.path) && socket.path.exists())
+        })
+}
+
+fn engine_sockets(host: &Host) -> Vec<PathBuf> {
+    let mut sockets = Vec::new();
+    for run in [Some("/run".into()), runtime_dir(host)].into_iter().flatten() {
+        let names = ["docker.sock", "podman/podman.sock", "containerd/containerd.sock"];
+        sockets.extend(names.map(|name| run.join(name)));
+    }
+    let homes = [".docker/run", ".docker/desktop", ".rd", ".colima/default"];
+    sockets.extend(homes.map(|folder| host.home.join(folder).join("docker.sock")));
+    let addresses = ["DOCKER_HOST", "CONTAINER_HOST"].into_iter().filter_map(|name| host.env.get(name));
+    sockets.extend(addresses.filter_map(|address| address.strip_prefix("unix://")).map(PathBuf::from));
+    sockets
+}
+
+fn runtime_dir(host: &Host) -> Option<PathBuf> {
+    host.env.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute())
+}

@@ -1,0 +1,44 @@
+//! What the planner is told about the machine and the image, so that it looks up nothing itself.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use lbox_base::Dirs;
+
+use crate::{Env, Settings};
+
+/// The user who starts the box.
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub home: PathBuf,
+    /// The login name.
+    pub user: String,
+    pub dirs: Dirs,
+    pub env: Env,
+    /// Already merged for the project.
+    pub settings: Settings,
+}
+
+impl Host {
+    /// `HOME` and `USER` have a value even where a service manager or `sudo` left them out.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).cloned().or_else(|| match name {
+            "HOME" => self.home.to_str().map(Into::into),
+            "USER" => Some(self.user.clone()),
+            _ => None,
+        })
+    }
+}
+
+/// An image's configuration. Empty means not set.
+#[derive(Debug, Clone, Default)]
+pub struct ImageFacts {
+    pub user: String,
+    /// As `NAME=value`.
+    pub env: Vec<String>,
+    pub entrypoint: Vec<String>,
+    pub cmd: Vec<String>,
+    pub working_dir: String,
+    pub labels: BTreeMap<String, String>,
+    pub volumes: Vec<String>,
+}

@@ -1,0 +1,152 @@
+//! Who runs in the box, and with which variables.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use devcontainer_schema::{UserEnvProbe, expand_remote_env};
+use lbox_base::Result;
+use serde_json::json;
+
+use super::ledger::{Ledger, Phase};
+use super::wishes::Wishes;
+use crate::error::Error;
+use crate::host_path::{Resolved, expand_home};
+use crate::{Env, EnvProbe, Grant, Source, env_file, values};
+
+const MAX_ENV_FILES: usize = 16;
+
+type RemoteEnv = BTreeMap<String, Option<String>>;
+
+/// The container's variables and the remote user's.
+pub(super) fn variables(
+    wishes: &Wishes<'_>,
+    writable: &[PathBuf],
+    ledger: &Ledger<'_>,
+) -> Result<(Env, RemoteEnv)> {
+    let mut container = container_env(wishes, writable, ledger)?;
+    let mut personal = RemoteEnv::new();
+    if !ledger.host.settings.env.is_empty() {
+        let templates =
+            wishes.personal(&json!({ "remoteEnv": ledger.host.settings.env }), ledger)?.remote_env;
+        personal = expand_remote_env(&templates, &container).map_err(Error::from)?;
+    }
+    container.extend(personal.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
+
+    let mut remote = expand_remote_env(&wishes.merged.remote_env, &container).map_err(Error::from)?;
+    remote.extend(secrets(wishes, ledger));
+    // The user's value wins, unless the team's was built on it, as a longer PATH is.
+    for (name, value) in personal {
+        let template = wishes.merged.remote_env.get(&name).and_then(Option::as_ref);
+        if !template
+            .is_some_and(|template| template.to_string().contains(&format!("${{containerEnv:{name}}}")))
+        {
+            remote.insert(name, value);
+        }
+    }
+
+    let remote_values = remote.iter().map(|(name, value)| (name, value.as_deref().unwrap_or_default()));
+    for (name, value) in container.iter().map(|(name, value)| (name, value.as_str())).chain(remote_values) {
+        values::variable_name(name)?;
+        if value.contains('\0') {
+            return Err(Error::invalid("variable", name, "its value without a NUL character").into());
+        }
+    }
+    Ok((container, remote))
+}
+
+/// As under Docker, from the weakest: the image, env files, `containerEnv`, `-e`.
+fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>) -> Result<Env, Error> {
+    let from_image = wishes.image.env.iter().filter_map(|pair| pair.split_once('='));
+    let mut env: Env = from_image
+        .filter(|(name, _)| !name.is_empty())
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
+    let mut set = |name: &str, value: Option<&str>| {
+        let value = value.map(Into::into).or_else(|| ledger.variable(name, Source::File));
+        env.extend(value.map(|value| (name.into(), value)));
+    };
+
+    if wishes.options.env_files.len() > MAX_ENV_FILES {
+        return Err(Error::TooMany { what: "env files", limit: MAX_ENV_FILES });
+    }
+    for path in &wishes.options.env_files {
+        let path = wishes.project.folder.join(expand_home(Path::new(path), &ledger.host.home));
+        let text = read_env_file(&path, &wishes.project.folder, writable, ledger)?;
+        env_file::parse(&text, &path)?.into_iter().for_each(|(name, value)| set(name, value));
+    }
+    wishes.merged.container_env.iter().for_each(|(name, value)| set(name, Some(value)));
+    for pair in &wishes.options.env {
+        match pair.split_once('=') {
+            Some((name, value)) => set(name, Some(value)),
+            None => set(pair, None),
+        }
+    }
+    Ok(env)
+}
+
+/// Empty if the file is not granted, or may yet be made by `initializeCommand`.
+fn read_env_file(
+    path: &Path,
+    folder: &Path,
+    writable: &[PathBuf],
+    ledger: &Ledger<'_>,
+) -> Result<String, Error> {
+    let file = Resolved::new(path)?;
+    file.refuse_links_under(writable)?;
+    if !file.path.starts_with(folder)
+        && !ledger.granted(Grant::EnvFile { path: file.path.clone() }, Source::File)
+    {
+        return Ok(String::new());
+    }
+    match (file.exists()?, ledger.phase) {
+        (true, _) => file.read_text(env_file::MAX_SIZE),
+        (false, Phase::Survey) => Ok(String::new()),
+        (false, Phase::Start) => Err(Error::MissingEnvFile(file.path)),
+    }
+}
+
+fn secrets(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> RemoteEnv {
+    let mut given = RemoteEnv::new();
+    for (name, secret) in &wishes.config.secrets {
+        if ledger.host.settings.env.contains_key(name) {
+            continue;
+        }
+        if let Some(value) = ledger.variable(name, Source::File) {
+            given.insert(name.clone(), Some(value));
+        } else if ledger.host.variable(name).is_none() {
+            let about = [&secret.description, &secret.documentation_url].into_iter().flatten();
+            let about: String = about.map(|text| format!(" ({text})")).collect();
+            ledger.notice(format!(
+                "the project recommends the secret {name}, which is not set on this computer{about}"
+            ));
+        }
+    }
+    given
+}
+
+/// The container's user and the remote user.
+pub(super) fn users(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> (String, String) {
+    let usable = |user: &&String| {
+        let name = user.split(':').next().unwrap_or_default();
+        let is_portable = name == "root" || name.parse::<u32>().is_ok();
+        if wishes.project.uses_host_image() && !name.is_empty() && !is_portable {
+            ledger.notice(format!("the host image has no user {name}, so the box uses its own"));
+            return false;
+        }
+        !name.is_empty()
+    };
+    let container = [&wishes.options.user, &wishes.merged.container_user].into_iter().flatten().find(usable);
+    let container =
+        container.or(Some(&wishes.image.user).filter(|user| !user.is_empty())).map_or("root", String::as_str);
+    let remote = wishes.merged.remote_user.as_ref().filter(usable).map_or(container, String::as_str);
+    (container.into(), remote.into())
+}
+
+pub(super) fn probe(wishes: &Wishes<'_>) -> EnvProbe {
+    match wishes.merged.user_env_probe {
+        Some(UserEnvProbe::None) => EnvProbe::None,
+        Some(UserEnvProbe::LoginShell) => EnvProbe::Login,
+        Some(UserEnvProbe::InteractiveShell) => EnvProbe::Interactive,
+        Some(UserEnvProbe::LoginInteractiveShell) | None => EnvProbe::LoginInteractive,
+    }
+}

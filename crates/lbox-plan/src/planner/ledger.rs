@@ -1,0 +1,109 @@
+//! Checks each request against the user's answers, and keeps the list of what was asked and said.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use devcontainer_schema::Warning;
+use lbox_base::text::one_line;
+
+use crate::error::Error;
+use crate::{Decisions, Grant, Host, Request, Source, State};
+
+/// More than anyone would read before answering.
+const MAX_REQUESTS: usize = 100;
+const MAX_NOTICES: usize = 200;
+const MAX_NOTICE_CHARS: usize = 500;
+
+/// Host variables that say who and where the user is, and hold no secret.
+const HARMLESS: &str = "COLORTERM GID HOME LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_NUMERIC \
+    LC_TIME LOGNAME SHELL TERM TZ UID USER USERNAME USERPROFILE";
+
+pub(crate) fn is_harmless(name: &str) -> bool {
+    HARMLESS.split(' ').any(|harmless| harmless == name)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    /// Before the user has answered and `initializeCommand` has run. The Plan is thrown away.
+    Survey,
+    Start,
+}
+
+#[derive(Default)]
+pub(super) struct Entries {
+    pub requests: Vec<Request>,
+    pub notices: Vec<String>,
+    pub unset: BTreeSet<String>,
+}
+
+pub(super) struct Ledger<'a> {
+    pub host: &'a Host,
+    pub phase: Phase,
+    decisions: &'a Decisions,
+    /// Shared, because substitution asks through a plain `Fn`.
+    entries: RefCell<Entries>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(host: &'a Host, decisions: &'a Decisions, phase: Phase) -> Self {
+        Self { host, phase, decisions, entries: RefCell::default() }
+    }
+
+    pub fn ask(&self, grant: Grant, source: Source) -> State {
+        if source == Source::Settings {
+            return State::Approved;
+        }
+        let state = self.decisions.state(&grant);
+        let requests = &mut self.entries.borrow_mut().requests;
+        if requests.len() <= MAX_REQUESTS && !requests.iter().any(|request| request.grant == grant) {
+            requests.push(Request { description: grant.description(), grant, source, state });
+        }
+        state
+    }
+
+    pub fn granted(&self, grant: Grant, source: Source) -> bool {
+        self.ask(grant, source) == State::Approved
+    }
+
+    /// A host variable, if the box may have it. One that is unset gives nothing away, so asks nothing.
+    pub fn variable(&self, name: &str, source: Source) -> Option<String> {
+        let Some(value) = self.host.variable(name) else {
+            self.entries.borrow_mut().unset.insert(name.into());
+            return None;
+        };
+        if is_harmless(name) {
+            return Some(value);
+        }
+        match self.ask(Grant::Variable { name: name.into() }, source) {
+            State::Approved => Some(value),
+            State::Undecided if self.phase == Phase::Survey => Some(value),
+            _ => None,
+        }
+    }
+
+    pub fn notice(&self, text: impl AsRef<str>) {
+        self.push_notice(one_line(&text.as_ref().chars().take(MAX_NOTICE_CHARS).collect::<String>()));
+    }
+
+    /// These are escaped already, and their snippets span lines.
+    pub fn warnings(&self, warnings: &[Warning]) {
+        warnings.iter().for_each(|warning| self.push_notice(warning.to_string()));
+    }
+
+    fn push_notice(&self, text: String) {
+        let notices = &mut self.entries.borrow_mut().notices;
+        if notices.len() == MAX_NOTICES {
+            notices.push("further notices are left out".into());
+        } else if notices.len() < MAX_NOTICES && !notices.contains(&text) {
+            notices.push(text);
+        }
+    }
+
+    pub fn close(self) -> Result<Entries, Error> {
+        let entries = self.entries.into_inner();
+        if entries.requests.len() > MAX_REQUESTS {
+            return Err(Error::TooMany { what: "requests for access to the host", limit: MAX_REQUESTS });
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,124 @@
+//! From a project to its Plan. Whatever reaches the host passes through [`Ledger::ask`].
+
+mod environment;
+mod image;
+mod kernel;
+mod ledger;
+mod lifecycle;
+mod mounts;
+mod network;
+mod options;
+#[cfg(test)]
+mod tests;
+mod wishes;
+
+use std::collections::BTreeSet;
+
+use lbox_base::Result;
+
+pub(crate) use self::image::ungranted;
+pub use self::image::{ImageSource, image_source};
+pub(crate) use self::ledger::is_harmless;
+use self::ledger::{Ledger, Phase};
+use self::wishes::Wishes;
+use crate::{
+    Decision, Decisions, Grant, Host, ImageFacts, Plan, Project, Request, Requirements, Source, State, Task,
+};
+
+#[derive(Debug, Clone)]
+pub struct Planned {
+    /// Holds only what is approved.
+    pub plan: Plan,
+    pub requests: Vec<Request>,
+    /// The file's warnings, and all that lbox does not do as asked. Safe to print.
+    pub notices: Vec<String>,
+    pub requirements: Requirements,
+}
+
+/// What a start would ask for.
+#[derive(Debug, Clone)]
+pub struct Survey {
+    pub requests: Vec<Request>,
+    /// `initializeCommand`, to run in the project's folder. Empty unless approved.
+    pub initialize: Vec<Task>,
+    /// Variables that would be asked for if the host had them.
+    unset: BTreeSet<String>,
+    saw_image: bool,
+}
+
+impl Survey {
+    pub fn undecided(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().filter(|request| request.state == State::Undecided)
+    }
+
+    /// Whether this answer is still of use, here or in another shell.
+    pub(crate) fn may_ask(&self, decision: &Decision) -> bool {
+        self.requests.iter().any(|request| request.grant == decision.grant)
+            || (decision.source == Source::Image && !self.saw_image)
+            || matches!(&decision.grant, Grant::Variable { name } if self.unset.contains(name))
+    }
+}
+
+/// Lists the requests. Unlike [`plan`], it does not mind a missing mount source or env file, or a
+/// declined folder, and it looks past an undecided variable to what that would lead to.
+pub fn survey(
+    project: &Project,
+    image: Option<&ImageFacts>,
+    host: &Host,
+    decisions: &Decisions,
+) -> Result<Survey> {
+    let ledger = Ledger::new(host, decisions, Phase::Survey);
+    let (plan, _) = assemble(project, image, &ledger)?;
+    let entries = ledger.close()?;
+    let initialize = plan.lifecycle.initialize;
+    Ok(Survey { requests: entries.requests, initialize, unset: entries.unset, saw_image: image.is_some() })
+}
+
+/// Makes the Plan. An undecided request counts as declined.
+pub fn plan(
+    project: &Project,
+    image: Option<&ImageFacts>,
+    host: &Host,
+    decisions: &Decisions,
+) -> Result<Planned> {
+    let ledger = Ledger::new(host, decisions, Phase::Start);
+    let (plan, requirements) = assemble(project, image, &ledger)?;
+    let entries = ledger.close()?;
+    Ok(Planned { plan, requests: entries.requests, notices: entries.notices, requirements })
+}
+
+fn assemble(
+    project: &Project,
+    image: Option<&ImageFacts>,
+    ledger: &Ledger<'_>,
+) -> Result<(Plan, Requirements)> {
+    let no_image = ImageFacts::default();
+    let wishes = Wishes::gather(project, image.unwrap_or(&no_image), ledger)?;
+    let lifecycle = lifecycle::lifecycle(&wishes, ledger)?;
+    let kernel = kernel::kernel(&wishes, ledger)?;
+    let mounts = mounts::mounts(&wishes, ledger)?;
+    let (container_env, remote_env) = environment::variables(&wishes, &mounts.writable, ledger)?;
+    let (container_user, remote_user) = environment::users(&wishes, ledger);
+    let settings = &ledger.host.settings;
+    let plan = Plan {
+        hostname: network::hostname(&wishes),
+        workspace_folder: wishes.workspace_folder.clone(),
+        container_user,
+        remote_user,
+        extra_groups: wishes.options.groups.clone(),
+        container_env,
+        remote_env,
+        env_probe: environment::probe(&wishes),
+        main_command: lifecycle::main_command(&wishes, ledger)?,
+        mounts: mounts.granted,
+        kernel,
+        network: network::network(&wishes, ledger)?,
+        lifecycle,
+        stop_with_editor: lifecycle::stop_with_editor(&wishes),
+        extensions: wishes.extensions(ledger),
+        dotfiles: settings.dotfiles.clone(),
+        keep_home: settings.keep_home.clone(),
+    };
+    wishes.name_the_unsupported(ledger);
+    Ok((plan, Requirements(wishes.merged.host_requirements)))
+}

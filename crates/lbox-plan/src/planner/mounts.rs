@@ -1,0 +1,254 @@
+//! The workspace and every other mount.
+
+use std::path::{Path, PathBuf};
+
+use devcontainer_schema::{Mount as Spec, MountKind};
+use lbox_base::text::short_hash;
+use lbox_base::{Report, Result};
+
+use super::ledger::{Ledger, Phase};
+use super::options;
+use super::wishes::Wishes;
+use crate::error::Error;
+use crate::exposure::{exposed_by, reaches_engine};
+use crate::host_path::{Resolved, expand_home};
+use crate::{Exposed, Grant, Mount, MountSource, Source, State, Volume, VolumeScope, box_path, values};
+
+const MAX_MOUNTS: usize = 256;
+/// Options that ask for one volume for all projects. Docker takes the label too, so a file can use it.
+const SHARING: [&str; 5] =
+    ["volume-label=lbox.shared", "volume-label=lbox.shared=true", "external", "external=true", "external=1"];
+
+pub(super) struct Mounts {
+    pub granted: Vec<Mount>,
+    /// The places on the host where a box can make a symlink.
+    pub writable: Vec<PathBuf>,
+}
+
+pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts> {
+    let mut mounter = Mounter { wishes, ledger, granted: Vec::new(), binds: Vec::new() };
+    mounter.ask_for_folder()?;
+    if let Some(spec) = &wishes.workspace_mount
+        && let Some(wanted) = Wanted::new(spec.clone(), Source::File, ledger)?
+    {
+        mounter.add_workspace(&Wanted { is_workspace: true, ..wanted })?;
+    }
+    for wanted in others(wishes, ledger)? {
+        mounter.add(&wanted)?;
+    }
+    Ok(mounter.finish()?)
+}
+
+/// A mount whose target is checked.
+struct Wanted {
+    spec: Spec,
+    source: Source,
+    is_workspace: bool,
+}
+
+impl Wanted {
+    fn new(mut spec: Spec, source: Source, ledger: &Ledger<'_>) -> Result<Option<Self>> {
+        if spec.target.is_empty() || (spec.kind == MountKind::Bind && spec.source.is_none()) {
+            let known = spec.source.as_ref().unwrap_or(&spec.target);
+            ledger.notice(format!(
+                "a mount of {source} is left out, as a variable in it has no value: {known}"
+            ));
+            return Ok(None);
+        }
+        spec.target = box_path::target(&spec.target).map_err(|error| Report::from(error).during(source))?;
+        Ok(Some(Self { spec, source, is_workspace: false }))
+    }
+
+    fn has_option(&self, spellings: &[&str]) -> bool {
+        self.spec.other.iter().any(|option| spellings.contains(&option.as_str()))
+    }
+
+    fn mount(&self, source: MountSource) -> Mount {
+        Mount { source, target: self.spec.target.clone(), read_only: self.spec.read_only }
+    }
+
+    fn name_ignored_options(&self, ledger: &Ledger<'_>) {
+        let is_known = |option: &str| match self.spec.kind {
+            MountKind::Volume => SHARING.contains(&option),
+            MountKind::Tmpfs => matches!(option, "exec" | "noexec"),
+            MountKind::Bind => false,
+        };
+        let propagation = self.spec.bind_propagation.iter().filter(|mode| !mode.ends_with("private"));
+        for option in self.spec.other.iter().filter(|option| !is_known(option)).chain(propagation) {
+            ledger.notice(format!("the option {option} of the mount at {} is ignored", self.spec.target));
+        }
+    }
+}
+
+/// All but the workspace. The last for each target wins, so the user's own replace the team's.
+fn others(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Wanted>> {
+    // An image's VOLUME is an ordinary folder of the box, unless that would make it read-only.
+    let volumes = wishes.image.volumes.iter().filter(|_| wishes.options.kernel.read_only_root);
+    let specs: Vec<_> = volumes
+        .map(|target| (Spec { target: target.clone(), ..Spec::default() }, Source::Image))
+        .chain(wishes.merged.mounts.iter().map(|mount| (mount.value.clone(), mount.source)))
+        .chain(wishes.options.mounts.iter().map(|spec| (spec.clone(), Source::File)))
+        .chain(wishes.personal_mounts(ledger)?.into_iter().map(|spec| (spec, Source::Settings)))
+        .collect();
+    if specs.len() > MAX_MOUNTS {
+        return Err(Error::TooMany { what: "mounts", limit: MAX_MOUNTS }.into());
+    }
+    let mut all = Vec::<Wanted>::new();
+    for (spec, source) in specs {
+        if let Some(wanted) = Wanted::new(spec, source, ledger)? {
+            all.retain(|earlier| earlier.spec.target != wanted.spec.target);
+            all.push(wanted);
+        }
+    }
+    Ok(all)
+}
+
+struct Mounter<'a> {
+    wishes: &'a Wishes<'a>,
+    ledger: &'a Ledger<'a>,
+    granted: Vec<Mount>,
+    /// Every bind source that was looked at, granted or not.
+    binds: Vec<Resolved>,
+}
+
+impl Mounter<'_> {
+    fn ask_for_folder(&self) -> Result<(), Error> {
+        let folder = &self.wishes.project.folder;
+        let exposes = exposed_by(folder, self.ledger.host);
+        if exposes.is_empty() {
+            return Ok(());
+        }
+        let exposed = Exposed::in_words(&exposes);
+        let state = self.ledger.ask(Grant::Folder { path: folder.clone(), exposes }, Source::Folder);
+        if state != State::Approved && self.ledger.phase == Phase::Start {
+            return Err(Error::FolderNotGranted { folder: folder.clone(), exposed });
+        }
+        Ok(())
+    }
+
+    /// Without a folder above the project, the project alone appears where it would have been.
+    fn add_workspace(&mut self, wanted: &Wanted) -> Result<(), Error> {
+        self.add(wanted)?;
+        let folder = &self.wishes.project.folder;
+        if let ([], [refused]) = (self.granted.as_slice(), self.binds.as_slice())
+            && let Ok(below) = folder.strip_prefix(&refused.path)
+        {
+            let target = box_path::target(&format!("{}/{}", wanted.spec.target, below.display()))?;
+            self.granted.push(Mount { target, ..wanted.mount(MountSource::Bind(folder.clone())) });
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, wanted: &Wanted) -> Result<(), Error> {
+        wanted.name_ignored_options(self.ledger);
+        let spec = &wanted.spec;
+        let source = match spec.kind {
+            MountKind::Bind => self.bind(wanted)?.map(MountSource::Bind),
+            MountKind::Volume => Some(MountSource::Volume(self.volume(wanted)?)),
+            MountKind::Tmpfs => Some(MountSource::Tmpfs {
+                size: spec.tmpfs_size,
+                mode: spec.tmpfs_mode,
+                exec: wanted.has_option(&["exec"]),
+            }),
+        };
+        if let Some(source) = source {
+            self.granted.retain(|earlier| earlier.target != spec.target);
+            self.granted.push(wanted.mount(source));
+        }
+        Ok(())
+    }
+
+    fn bind(&mut self, wanted: &Wanted) -> Result<Option<PathBuf>, Error> {
+        let Self { wishes, ledger, .. } = *self;
+        let (folder, written) = (&wishes.project.folder, wanted.spec.source.as_deref().unwrap_or_default());
+        let resolved = Resolved::new(&folder.join(expand_home(Path::new(written), &ledger.host.home)))?;
+        let path = resolved.path.clone();
+        let allowed = if path == *folder {
+            true
+        } else if reaches_engine(&resolved, ledger.host) {
+            ledger.notice(format!(
+                "{written} is not mounted: the host's container engine is never given to a box"
+            ));
+            false
+        } else if path.starts_with(folder) || path == Path::new("/dev/null") {
+            true
+        } else if path.starts_with("/dev") && !path.starts_with("/dev/shm") {
+            options::device(&path.to_string_lossy(), wanted.source, ledger);
+            false
+        } else {
+            self.ask_for_bind(wanted, &path)
+        };
+        if allowed && ledger.phase == Phase::Start && !resolved.exists()? {
+            resolved.refuse_links_under(&self.writable()?)?;
+            return Err(Error::MissingSource {
+                path,
+                target: wanted.spec.target.clone(),
+                asker: wanted.source.name(),
+            });
+        }
+        self.binds.push(resolved);
+        Ok(allowed.then_some(path))
+    }
+
+    fn ask_for_bind(&self, wanted: &Wanted, path: &Path) -> bool {
+        let Wanted { spec, source, is_workspace } = wanted;
+        let exposes = exposed_by(path, self.ledger.host);
+        if *is_workspace && !spec.read_only && self.wishes.parsed.git_root.map(Path::new) == Some(path) {
+            return self.ledger.granted(Grant::GitRoot { path: path.into(), exposes }, Source::Folder);
+        }
+        let grant = Grant::Mount {
+            source: path.into(),
+            target: spec.target.clone(),
+            read_only: spec.read_only,
+            exposes,
+        };
+        self.ledger.granted(grant, *source)
+    }
+
+    /// A shared volume that is not granted becomes the project's own.
+    fn volume(&self, wanted: &Wanted) -> Result<Volume, Error> {
+        let Wanted { spec, source, .. } = wanted;
+        let seed = !spec.volume_nocopy;
+        let Some(name) = &spec.source else {
+            return Ok(Volume { name: short_hash(&spec.target, 16), scope: VolumeScope::Anonymous, seed });
+        };
+        if name.contains('/') {
+            return Err(Error::invalid("volume name", name, "`type=bind` to mount a path"));
+        }
+        let name = file_name(name);
+        let grant = Grant::SharedVolume {
+            name: name.clone(),
+            target: spec.target.clone(),
+            read_only: spec.read_only,
+        };
+        let shared = wanted.has_option(&SHARING) && self.ledger.granted(grant, *source);
+        Ok(Volume { name, scope: if shared { VolumeScope::Shared } else { VolumeScope::Project }, seed })
+    }
+
+    /// The project counts even when it is not mounted, and lbox's data holds every box's files.
+    fn writable(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut places =
+            vec![self.wishes.project.folder.clone(), Resolved::new(&self.ledger.host.dirs.data)?.path];
+        places.extend(self.granted.iter().filter_map(|mount| match &mount.source {
+            MountSource::Bind(path) if !mount.read_only => Some(path.clone()),
+            _ => None,
+        }));
+        Ok(places)
+    }
+
+    fn finish(mut self) -> Result<Mounts, Error> {
+        let writable = self.writable()?;
+        for source in &self.binds {
+            source.refuse_links_under(&writable)?;
+        }
+        self.granted.sort_by_key(|mount| box_path::depth(&mount.target));
+        Ok(Mounts { granted: self.granted, writable })
+    }
+}
+
+/// Names are often made from the folder's, which can be anything. Distinct names stay distinct.
+fn file_name(volume: &str) -> String {
+    let plain = volume.replace(|c| !values::is_name_char(c), "_");
+    let plain = plain[..plain.len().min(120)].trim_start_matches(['.', '-']);
+    if plain == volume { plain.into() } else { format!("{plain}_{}", short_hash(volume, 12)) }
+}

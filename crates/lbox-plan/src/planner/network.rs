@@ -1,0 +1,161 @@
+//! What the box can reach, and what can reach it.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use devcontainer_schema::{ForwardPort, NetworkMode, OnAutoForward, PortSelector, PublishedPort, Transport};
+
+use super::ledger::Ledger;
+use super::wishes::Wishes;
+use crate::error::Error;
+use crate::{Grant, NetMode, Network, Port, Source, values};
+
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+/// Each one is a listening socket on the host.
+const MAX_PORTS: usize = 512;
+/// Docker's and Podman's names for the ordinary, private network.
+const USUAL_NETWORKS: [&str; 5] = ["bridge", "default", "pasta", "private", "slirp4netns"];
+
+pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Network, Error> {
+    let personal = &ledger.host.settings.network;
+    let mut network = Network {
+        mode: mode(wishes, ledger),
+        allow: personal.allow.clone(),
+        host_loopback: false,
+        personal_hosts: personal.hosts.clone(),
+        extra_hosts: wishes.options.extra_hosts.clone(),
+        ports: ports(wishes, ledger)?,
+    };
+    for team in &wishes.merged.lbox {
+        for rule in &team.value.network.allow {
+            if !network.allow.contains(rule)
+                && ledger.granted(Grant::NetworkRule { rule: rule.clone() }, team.source)
+            {
+                network.allow.push(rule.clone());
+            }
+        }
+    }
+    match wishes.options.network.as_deref() {
+        None | Some("none") => {}
+        Some("host") => {
+            network.host_loopback = ledger.granted(Grant::HostLoopback, Source::File);
+            ledger.notice(
+                "runArgs: --network=host: the box keeps its own network; list its ports in forwardPorts",
+            );
+        }
+        Some(name) if USUAL_NETWORKS.contains(&name) => {}
+        Some(name) => {
+            ledger.notice(format!("runArgs: --network={name} is ignored: a box has its own network"))
+        }
+    }
+    Ok(network)
+}
+
+fn mode(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> NetMode {
+    if let Some(explicit) = wishes.project.net {
+        return explicit;
+    }
+    if wishes.options.network.as_deref() == Some("none") {
+        return NetMode::None;
+    }
+    let personal = ledger.host.settings.network.mode.unwrap_or_default();
+    match wishes.merged.lbox.iter().rev().find_map(|team| Some((team.value.network.mode?, team.source))) {
+        Some((NetworkMode::None, _)) => NetMode::None,
+        Some((NetworkMode::Open, source))
+            if personal != NetMode::Open && ledger.granted(Grant::OpenNetwork, source) =>
+        {
+            NetMode::Open
+        }
+        _ => personal,
+    }
+}
+
+fn ports(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Port>, Error> {
+    let published: Vec<_> = wishes.config.app_ports.iter().chain(&wishes.options.ports).collect();
+    let forwarded = forwarded(wishes);
+    if forwarded.len() + published.iter().map(|ports| ports.container_ports.len()).sum::<usize>() > MAX_PORTS
+    {
+        return Err(Error::TooMany { what: "ports", limit: MAX_PORTS });
+    }
+    let mut ports = Vec::new();
+    for port in published.into_iter().flat_map(|published| publish(published, wishes, ledger)) {
+        if !ports.contains(&port) {
+            ports.push(port);
+        }
+    }
+    for forward in forwarded {
+        let number = forward.port;
+        if let Some(host) = &forward.host {
+            ledger.notice(format!(
+                "forwardPorts: {host}:{number} is not forwarded: it is not a port of the box itself"
+            ));
+        } else if !ports.iter().any(|port| (port.box_port, port.host_port) == (number, number)) && number != 0
+        {
+            ports.push(on_loopback(number, wishes));
+        }
+    }
+    Ok(ports)
+}
+
+/// `onAutoForward` has no say over a port that `forwardPorts` names, only over those lbox adds.
+fn forwarded<'a>(wishes: &'a Wishes<'_>) -> Vec<&'a ForwardPort> {
+    let mut ports: Vec<_> = wishes.merged.forward_ports.iter().map(|port| &port.value).collect();
+    if wishes.options.network.as_deref() == Some("host") {
+        // Such a project expects its ports on the host without listing them.
+        ports.extend(wishes.merged.ports_attributes.iter().filter_map(
+            |(selector, attributes)| match selector {
+                PortSelector::Port(port) if attributes.on_auto_forward != OnAutoForward::Ignore => Some(port),
+                _ => None,
+            },
+        ));
+    }
+    ports
+}
+
+fn on_loopback(port: u16, wishes: &Wishes<'_>) -> Port {
+    let attributes = wishes.merged.attributes_of(&ForwardPort { host: None, port });
+    Port {
+        box_port: port,
+        host_address: LOOPBACK,
+        host_port: port,
+        required: attributes.is_some_and(|attributes| attributes.require_local_port),
+        label: attributes.and_then(|attributes| attributes.label.as_deref()).map(lbox_base::text::one_line),
+    }
+}
+
+fn publish(published: &PublishedPort, wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Vec<Port> {
+    let PublishedPort { host_address, host_ports, container_ports, transport } = published;
+    let first = *container_ports.start();
+    if *transport != Transport::Tcp {
+        ledger.notice(format!("port {first} is not published: only TCP is supported"));
+        return Vec::new();
+    }
+    let first_on_host = host_ports.as_ref().map_or(first, |ports| *ports.start());
+    let grant =
+        |address| Grant::Port { address, host_port: first_on_host, box_ports: container_ports.clone() };
+    // With no address Docker takes them all, which few projects mean.
+    let address =
+        host_address.filter(|address| address.is_loopback() || ledger.granted(grant(*address), Source::File));
+    let is_fixed = host_ports.as_ref().is_some_and(|ports| ports.len() == container_ports.len());
+    let port = |(box_port, host_port)| {
+        let usual = on_loopback(box_port, wishes);
+        Port {
+            host_address: address.unwrap_or(LOOPBACK),
+            host_port,
+            required: is_fixed || usual.required,
+            ..usual
+        }
+    };
+    container_ports.clone().zip(first_on_host..=u16::MAX).map(port).collect()
+}
+
+/// `--hostname`, or the folder's name, reduced to what the kernel and `/etc/hosts` take.
+pub(super) fn hostname(wishes: &Wishes<'_>) -> String {
+    let name = match &wishes.options.hostname {
+        Some(name) => name.replace(|c| !values::is_name_char(c), "-"),
+        None => {
+            wishes.project.folder_name().to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+        }
+    };
+    let name = name[..name.len().min(63)].trim_matches(['-', '.']);
+    if name.is_empty() { "box" } else { name }.into()
+}

@@ -1,0 +1,131 @@
+//! What each flag of `runArgs` means.
+
+use std::net::IpAddr;
+
+use devcontainer_schema::{Mount, PublishedPort, parse_size};
+use lbox_base::{Report, Result};
+
+use super::ledger::Ledger;
+use crate::error::Error;
+use crate::run_args::{self, Flag};
+use crate::{Grant, Kernel, Source, values};
+
+/// Flags about how Docker shows and keeps a container. A box behaves well without them.
+const NEEDLESS: &str =
+    "attach detach expose init interactive label name no-healthcheck quiet replace rm sig-proxy tty";
+const LIMITS: &str = "blkio-weight cpu-period cpu-quota cpu-shares cpus cpuset-cpus cpuset-mems kernel-memory memory \
+    memory-reservation memory-swap memory-swappiness oom-kill-disable oom-score-adj pids-limit storage-opt";
+const NAMESPACES: &str = "cgroupns ipc pid userns uts";
+
+#[derive(Default)]
+pub(super) struct Options {
+    /// `NAME=value`, or `NAME` for the host's.
+    pub env: Vec<String>,
+    pub env_files: Vec<String>,
+    pub mounts: Vec<Mount>,
+    pub ports: Vec<PublishedPort>,
+    pub extra_hosts: Vec<(String, Option<IpAddr>)>,
+    pub network: Option<String>,
+    pub hostname: Option<String>,
+    pub user: Option<String>,
+    pub groups: Vec<String>,
+    pub workdir: Option<String>,
+    pub entrypoint: Option<String>,
+    pub security: Vec<String>,
+    pub kernel: Kernel,
+}
+
+impl Options {
+    pub fn read(args: &[String], folder: &str, ledger: &Ledger<'_>) -> Result<Self> {
+        let parsed = run_args::parse(args)?;
+        let mut options = Self::default();
+        for Flag { name, value } in parsed.flags {
+            let taken = options.take(&name, &value, folder, ledger);
+            if !taken.map_err(|error| Report::from(error).during(format!("runArgs --{name}")))? {
+                pass_over(&name, &value, ledger);
+            }
+        }
+        for word in parsed.strays {
+            ledger.notice(format!("runArgs: `{word}` is ignored: it belongs to no flag"));
+        }
+        Ok(options)
+    }
+
+    /// False if the flag has no effect on the box.
+    fn take(&mut self, name: &str, value: &str, folder: &str, ledger: &Ledger<'_>) -> Result<bool, Error> {
+        let kernel = &mut self.kernel;
+        let capabilities = || value.split(',').map(values::capability).collect::<Result<Vec<_>, _>>();
+        match name {
+            "entrypoint" => self.entrypoint = Some(value.into()),
+            _ if value.is_empty() => return Ok(false),
+            "env" => self.env.push(value.into()),
+            "env-file" => self.env_files.push(value.into()),
+            "mount" => self.mounts.push(value.parse()?),
+            "volume" => self.mounts.push(values::volume(value, folder)?),
+            "tmpfs" => self.mounts.push(values::tmpfs(value)?),
+            "publish" => self.ports.push(value.parse()?),
+            "add-host" => self.extra_hosts.push(values::extra_host(value)?),
+            "network" => self.network = Some(value.into()),
+            "hostname" => self.hostname = Some(value.into()),
+            "user" => self.user = Some(value.into()),
+            "group-add" if value != "keep-groups" => self.groups.push(value.into()),
+            "workdir" => self.workdir = Some(value.into()),
+            "security-opt" => self.security.push(value.into()),
+            "cap-add" => kernel.cap_add.extend(capabilities()?),
+            "cap-drop" => kernel.cap_drop.extend(capabilities()?),
+            "privileged" => kernel.privileged = values::boolean(value)?,
+            "read-only" => kernel.read_only_root = values::boolean(value)?,
+            "shm-size" => kernel.shm_size = Some(parse_size(value)?),
+            "ulimit" if value != "host" => {
+                let limit = values::ulimit(value)?;
+                kernel.ulimits.retain(|earlier| earlier.name != limit.name);
+                kernel.ulimits.push(limit);
+            }
+            "sysctl" => {
+                let (key, setting) =
+                    value.split_once('=').ok_or_else(|| Error::invalid("sysctl", value, "KEY=VALUE"))?;
+                kernel.sysctls.insert(key.into(), setting.into());
+            }
+            "device" => device(value, Source::File, ledger),
+            "gpus" => device(&format!("GPU ({value})"), Source::File, ledger),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+pub(super) fn device(name: &str, source: Source, ledger: &Ledger<'_>) {
+    ledger.ask(Grant::Device { name: name.into() }, source);
+    ledger.notice(format!("the device {name} is not passed to the box: devices are not supported yet"));
+}
+
+/// Says why a flag has no effect, unless the box is as the flag would have it anyway.
+fn pass_over(name: &str, value: &str, ledger: &Ledger<'_>) {
+    let among = |list: &str| list.split(' ').any(|flag| flag == name);
+    let why = match (name, value) {
+        _ if among(NEEDLESS) => return,
+        ("platform", _) if is_native(value) => return,
+        ("restart", "no") | ("pull", "missing") => return,
+        ("userns", _) if value.starts_with("keep-id") => return,
+        (_, "private" | "shareable") if among(NAMESPACES) => return,
+        _ if among(NAMESPACES) => "a box never joins another namespace",
+        _ if among(LIMITS) => "resource limits are not supported yet",
+        ("platform", _) => "a box runs on this computer's own architecture",
+        ("group-add", "keep-groups") => "a box never gets your groups",
+        ("use-api-socket", _) => "the host's container engine is never given to a box",
+        (_, "") => "it has no value, or lbox does not support it",
+        _ => "lbox does not support it",
+    };
+    let dashes = if name.chars().count() == 1 { "-" } else { "--" };
+    let shown = if among(NAMESPACES) { format!("={value}") } else { String::new() };
+    ledger.notice(format!("runArgs: {dashes}{name}{shown} is ignored: {why}"));
+}
+
+fn is_native(platform: &str) -> bool {
+    let architecture = match platform.trim_start_matches("linux/").split('/').next() {
+        Some("amd64") => Some("x86_64"),
+        Some("arm64") => Some("aarch64"),
+        other => other,
+    };
+    architecture == Some(std::env::consts::ARCH)
+}

@@ -1,0 +1,197 @@
+//! What a box is made from, as its record keeps it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use devcontainer_schema::{Document, LocalEnv, MAX_BYTES, Variables};
+use lbox_base::text::{one_line, short_hash};
+use lbox_base::{Context, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::NetMode;
+use crate::error::Error;
+use crate::host_path::{Resolved, git_root};
+
+/// The value of `--image` that stands for the host's own `/usr`.
+pub const HOST_IMAGE: &str = "host";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Project {
+    /// Canonical.
+    pub folder: PathBuf,
+    pub config: Option<ConfigFile>,
+    /// `--image`.
+    pub image: Option<String>,
+    /// `--net`.
+    pub net: Option<NetMode>,
+}
+
+/// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ConfigFile {
+    /// Absolute.
+    pub path: PathBuf,
+    pub text: String,
+}
+
+impl ConfigFile {
+    /// Reads the configuration of a canonical project folder. It is not parsed yet.
+    pub fn read(path: &Path, folder: &Path) -> Result<Self> {
+        let path = std::path::absolute(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let resolved = Resolved::new(&path)?;
+        if let Some(link) = resolved.link_under(folder).filter(|_| !resolved.path.starts_with(folder)) {
+            return Err(Error::LinkLeavesProject(link.clone()).into());
+        }
+        let text = devcontainer_schema::decode(&path, &resolved.read(MAX_BYTES)?).map_err(Error::from)?;
+        Ok(Self { path, text })
+    }
+
+    fn properties(&self) -> Option<Map<String, Value>> {
+        // The schema's limit on nesting protects the parser below.
+        Document::parse(&self.path, &self.text).ok()?;
+        jsonc_parser::parse_to_serde_value(self.text.trim_start_matches('\u{feff}'), &Default::default()).ok()
+    }
+}
+
+/// A project's file, parsed, with what its variables stand for.
+pub(crate) struct Parsed<'a> {
+    pub document: Document,
+    pub folder: &'a str,
+    pub git_root: Option<&'a str>,
+    id: String,
+}
+
+impl Project {
+    pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {
+        let folder = self.folder.to_str().ok_or_else(|| Error::PathNotText(self.folder.clone()))?;
+        let (path, text) = match &self.config {
+            Some(config) => (config.path.as_path(), config.text.as_str()),
+            None => (Path::new(""), r#"{"image": "host"}"#),
+        };
+        Ok(Parsed {
+            document: Document::parse(path, text)?,
+            folder,
+            git_root: git_root(&self.folder).and_then(Path::to_str),
+            id: short_hash(format!("{folder}\0{}", path.display()), 32),
+        })
+    }
+
+    pub(crate) fn uses_host_image(&self) -> bool {
+        self.image.as_ref().map_or(self.config.is_none(), |image| image == HOST_IMAGE)
+    }
+
+    pub(crate) fn folder_name(&self) -> String {
+        self.folder.file_name().map_or("root".into(), |name| name.to_string_lossy().into())
+    }
+}
+
+impl Parsed<'_> {
+    pub fn variables<'a>(&'a self, local_env: LocalEnv<'a>) -> Variables<'a> {
+        Variables {
+            local_workspace_folder: self.folder,
+            git_root: self.git_root,
+            devcontainer_id: &self.id,
+            local_env,
+        }
+    }
+
+    pub fn resolve(&self, local_env: LocalEnv<'_>) -> Result<devcontainer_schema::Resolved, Error> {
+        Ok(self.document.resolve(&self.variables(local_env))?)
+    }
+}
+
+/// What differs, one line each and safe to print. Comments, layout and the order of keys do not.
+pub fn changes(old: &Project, new: &Project) -> Vec<String> {
+    let mut changes = match (&old.config, &new.config) {
+        (None, None) => Vec::new(),
+        (None, Some(new)) => vec![format!("{} was added", new.path.display())],
+        (Some(old), None) => vec![format!("{} was removed", old.path.display())],
+        (Some(old), Some(new)) => file_changes(old, new),
+    };
+    let mode = |net: Option<NetMode>| net.map(|mode| format!("{mode:?}").to_lowercase());
+    for (flag, old, new) in
+        [("--image", old.image.clone(), new.image.clone()), ("--net", mode(old.net), mode(new.net))]
+    {
+        changes.extend(change(flag, old.map(Value::from).as_ref(), new.map(Value::from).as_ref()));
+    }
+    changes.iter().map(|change| one_line(change)).collect()
+}
+
+fn file_changes(old: &ConfigFile, new: &ConfigFile) -> Vec<String> {
+    let mut changes = Vec::new();
+    if old.path != new.path {
+        changes.push(format!("the configuration is now {}", new.path.display()));
+    }
+    if old.text == new.text {
+        return changes;
+    }
+    match (old.properties(), new.properties()) {
+        (Some(old), Some(new)) => {
+            let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+            changes.extend(keys.into_iter().filter_map(|key| change(key, old.get(key), new.get(key))));
+        }
+        (_, None) => changes.push(format!("{} changed, and now has an error", new.path.display())),
+        (None, _) => changes.push(format!("{} changed", new.path.display())),
+    }
+    changes
+}
+
+fn change(name: &str, old: Option<&Value>, new: Option<&Value>) -> Option<String> {
+    let brief = |value: &Value| Some(value.to_string()).filter(|text| text.len() <= 70);
+    Some(match (old, new) {
+        _ if old == new => return None,
+        (None, Some(new)) => {
+            format!("{name} was added{}", brief(new).map(|new| format!(": {new}")).unwrap_or_default())
+        }
+        (_, None) => format!("{name} was removed"),
+        (Some(old), Some(new)) => match brief(old).zip(brief(new)) {
+            Some((old, new)) => format!("{name} changed from {old} to {new}"),
+            None => format!("{name} changed"),
+        },
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::testing::World;
+
+    #[test]
+    fn changes_name_properties_and_ignore_layout() {
+        let world = World::new();
+        let old = world.project(r#"{"image": "a", "init": true, "remoteUser": "${localEnv:U:x}"}"#);
+        let same = world
+            .project("// Note\r\n{ \"remoteUser\": \"${localEnv:U:x}\",\"init\":true, \"image\":\"a\", }");
+        assert_eq!(changes(&old, &same), [""; 0]);
+
+        let mut new = world.project(r#"{"image": "a", "capAdd": ["KILL"], "remoteUser": "${localEnv:U:y}"}"#);
+        new.net = Some(NetMode::None);
+        let expected = [
+            r#"capAdd was added: ["KILL"]"#,
+            "init was removed",
+            r#"remoteUser changed from "${localEnv:U:x}" to "${localEnv:U:y}""#,
+            r#"--net was added: "none""#,
+        ];
+        assert_eq!(changes(&old, &new), expected);
+        assert!(changes(&old, &world.project("{"))[0].ends_with("now has an error"));
+    }
+
+    #[test]
+    fn a_link_may_stay_in_the_project_but_not_leave_it() {
+        let world = World::new();
+        let outside = world.write("outside/devcontainer.json", "canary");
+        world.write("home/project/shared/devcontainer.json", "ours");
+        symlink("shared", world.folder.join("in")).unwrap();
+        symlink(world.path("outside"), world.folder.join("out")).unwrap();
+        let read =
+            |path: &Path| ConfigFile::read(&world.folder.join(path), &world.folder).map(|file| file.text);
+
+        assert_eq!(read(Path::new("in/devcontainer.json")).unwrap(), "ours");
+        assert_eq!(read(&outside).unwrap(), "canary");
+        let refusal = read(Path::new("out/devcontainer.json")).unwrap_err();
+        assert!(refusal.message.ends_with("project/out leads out of the project"), "{refusal}");
+    }
+}

@@ -1,0 +1,202 @@
+//! Everything that reaches past the workspace and the box.
+
+use std::fmt::{self, Display};
+use std::net::{IpAddr, SocketAddr};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use lbox_base::text::{one_line, short_hash};
+use serde::{Deserialize, Serialize};
+
+use crate::{Exposed, Task};
+
+/// One thing that needs approval. An answer holds for an equal value only, so each variant carries
+/// all that matters about it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Grant {
+    /// The project's own folder holds more than a project. There is no box without it.
+    Folder {
+        path: PathBuf,
+        exposes: Vec<Exposed>,
+    },
+    GitRoot {
+        path: PathBuf,
+        exposes: Vec<Exposed>,
+    },
+    Initialize {
+        tasks: Vec<Task>,
+    },
+    Mount {
+        source: PathBuf,
+        target: String,
+        read_only: bool,
+        exposes: Vec<Exposed>,
+    },
+    EnvFile {
+        path: PathBuf,
+    },
+    Variable {
+        name: String,
+    },
+    /// Apart from [`Grant::Variable`], because the value goes to a registry and not to the box.
+    ImageVariable {
+        name: String,
+        reference: String,
+    },
+    Device {
+        name: String,
+    },
+    SharedVolume {
+        name: String,
+        target: String,
+        read_only: bool,
+    },
+    Port {
+        address: IpAddr,
+        host_port: u16,
+        box_ports: RangeInclusive<u16>,
+    },
+    HostLoopback,
+    NetworkRule {
+        rule: String,
+    },
+    OpenNetwork,
+}
+
+impl Grant {
+    /// A short name by which the user can point at this grant.
+    pub fn id(&self) -> String {
+        short_hash(serde_json::to_vec(self).unwrap_or_else(|_| format!("{self:?}").into()), 8)
+    }
+
+    /// One line in plain words, safe to print.
+    pub fn description(&self) -> String {
+        let mut words = self.action();
+        if let Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } =
+            self
+            && !exposes.is_empty()
+        {
+            words = format!("{words}. DANGER: this gives the box {}", Exposed::in_words(exposes));
+        }
+        one_line(&words)
+    }
+
+    fn action(&self) -> String {
+        let access = |read_only: &bool| if *read_only { "read" } else { "read and change" };
+        match self {
+            Self::Folder { path, .. } => format!("Let the box read and change all of {}", path.display()),
+            Self::GitRoot { path, .. } => {
+                format!("Let the box read and change the whole git repository at {}", path.display())
+            }
+            Self::Initialize { tasks } => {
+                let commands: Vec<_> = tasks.iter().map(command_line).collect();
+                format!("Run on your computer, outside the box, as you: {}", commands.join(" & "))
+            }
+            Self::Mount { source, target, read_only, .. } => {
+                format!("Let the box {} {} (mounted at {target})", access(read_only), source.display())
+            }
+            Self::EnvFile { path } => format!("Give the box the variables in {}", path.display()),
+            Self::Variable { name } => format!("Give the box the value of your variable {name}"),
+            Self::ImageVariable { name, reference } => {
+                format!("Send the value of your variable {name} to a registry, in the image name {reference}")
+            }
+            Self::Device { name } => format!("Let the box use the device {name}"),
+            Self::SharedVolume { name, target, read_only } => format!(
+                "Let the box {} the volume {name}, which other projects share (mounted at {target})",
+                access(read_only)
+            ),
+            Self::Port { address, host_port, box_ports } => {
+                let (first, last, at) =
+                    (box_ports.start(), box_ports.end(), SocketAddr::new(*address, *host_port));
+                let ports =
+                    if first == last { format!("port {first}") } else { format!("ports {first}-{last}") };
+                format!("Let other computers reach the box's {ports}, at {at}")
+            }
+            Self::HostLoopback => "Let the box reach every service on your computer's localhost".into(),
+            Self::NetworkRule { rule } => format!("Let the box connect to {rule}, even on a private network"),
+            Self::OpenNetwork => "Let the box reach the internet, which your settings turn off".into(),
+        }
+    }
+}
+
+/// The whole command, as one would type it.
+fn command_line(task: &Task) -> String {
+    match task.argv.as_slice() {
+        [shell, flag, script] if shell == "/bin/sh" && flag == "-c" => script.clone(),
+        argv => shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| format!("{argv:?}")),
+    }
+}
+
+/// Who asks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Source {
+    /// Nobody: it follows from where the project lies.
+    Folder,
+    File,
+    /// The image's `devcontainer.metadata` label.
+    Image,
+    /// The user, who needs no approval.
+    Settings,
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Folder => "the project's location",
+            Self::File => "devcontainer.json",
+            Self::Image => "the image",
+            Self::Settings => "config.toml",
+        }
+    }
+}
+
+impl Display for Source {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Approved,
+    Declined,
+    Undecided,
+}
+
+/// A grant that the project asks for now.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Request {
+    pub grant: Grant,
+    /// Safe to print.
+    pub description: String,
+    pub source: Source,
+    pub state: State,
+}
+
+impl Request {
+    /// `initializeCommand` is skipped when `exec` restarts a box, so it needs no answer then.
+    pub fn is_initialize(&self) -> bool {
+        matches!(self.grant, Grant::Initialize { .. })
+    }
+
+    /// Whether the box cannot start unless this is approved.
+    pub fn is_required(&self) -> bool {
+        matches!(self.grant, Grant::Folder { .. })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_description_is_whole_and_cannot_draw_on_the_terminal() {
+        let task = |argv: &[&str]| Task { name: None, argv: argv.iter().map(|&word| word.into()).collect() };
+        let tasks = vec![task(&["/bin/sh", "-c", "true\x1b[2K\nfalse"]), task(&["touch", "a b"])];
+        let description = Grant::Initialize { tasks }.description();
+        assert!(description.ends_with(r"true\u{1b}[2K\nfalse & touch 'a b'"), "{description}");
+    }
+}

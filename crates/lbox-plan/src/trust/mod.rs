@@ -1,0 +1,7 @@
+//! What a project asks of the host, and what the user answered.
+
+mod decisions;
+mod grant;
+
+pub use decisions::{Answer, Decision, Decisions};
+pub use grant::{Grant, Request, Source, State};
