@@ -1,0 +1,132 @@
+# shellcheck shell=bash source-path=SCRIPTDIR
+# The timed half of scripts/bench. Usage, as root in new namespaces: measure.sh WORK_FOLDER TOOL...
+
+# shellcheck source=common.sh
+source "$(dirname "$0")/common.sh"
+
+work=$1
+user=lbox-bench
+home=$work/home
+runs=${RUNS:-5}
+image=127.0.0.1:5000/bench
+
+make_user() {
+    mkdir -p "$work"/{etc,etc.work}
+    chmod 755 "$work"
+    mount -t overlay overlay -o "lowerdir=/etc,upperdir=$work/etc,workdir=$work/etc.work" /etc
+    mount -t tmpfs -o mode=755 tmpfs /run
+    mount -t tmpfs tmpfs /tmp
+    mount -t tmpfs tmpfs /dev/shm
+    mount --make-rshared /
+    rm -f /etc/resolv.conf
+    echo "nameserver 192.0.2.1" >/etc/resolv.conf
+    useradd --no-log-init --create-home --home-dir "$home" "$user"
+    need_subordinate_ids "$user"
+    install -d -m 700 -o "$user" /run/bench
+}
+
+# Gives Podman's network helper what an ordinary machine has: a default route, and a tun device for all.
+make_network() {
+    ip link set lo up
+    ip link add uplink type veth peer name router
+    ip address add 192.0.2.2/24 dev uplink
+    ip link set uplink up
+    ip link set router up
+    ip route add default via 192.0.2.1
+    mount -t tmpfs -o mode=755 tmpfs /dev/net
+    mknod -m 666 /dev/net/tun c 10 200
+}
+
+start_registry() {
+    jq --null-input --arg root "$cache/registry" \
+        '{version: "0.1", storage: {filesystem: {rootdirectory: $root}}, http: {addr: "127.0.0.1:5000"}}' \
+        >"$work/registry.yml"
+    docker-registry serve "$work/registry.yml" &>"$work/registry.log" &
+    curl --silent --show-error --fail --noproxy '*' --retry 10 --retry-connrefused --retry-delay 1 \
+        --header 'Accept: application/vnd.oci.image.manifest.v1+json' \
+        http://127.0.0.1:5000/v2/bench/manifests/latest >"$work/manifest.json" 2>"$work/curl.log" ||
+        die "the registry did not start: $(cat "$work/registry.log")"
+}
+
+make_project() {
+    local containers=$home/.config/containers
+    mkdir -p "$home/project/.devcontainer" "$containers"
+    # Renumbering the user would make the peer build an image, which lbox never has to.
+    jq --null-input --arg image "$image" '{image: $image, remoteUser: "vscode", updateRemoteUserUID: false}' \
+        >"$home/project/.devcontainer/devcontainer.json"
+    # crun refuses hybrid cgroups.
+    printf '%s\n' '[engine]' 'runtime = "runc"' 'cgroup_manager = "cgroupfs"' 'events_logger = "file"' \
+        '[network]' 'network_backend = "netavark"' "network_config_dir = '$containers/networks'" \
+        >"$containers/containers.conf"
+    printf '%s\n' '[storage]' 'driver = "overlay"' >"$containers/storage.conf"
+    printf '%s\n' '[[registry]]' 'location = "127.0.0.1:5000"' 'insecure = true' >"$containers/registries.conf"
+    echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$containers/policy.json"
+    chown -R "$user:" "$home"
+}
+
+in_project() {
+    as_user "$user" env --ignore-environment --chdir "$home/project" "HOME=$home" "USER=$user" \
+        XDG_RUNTIME_DIR=/run/bench \
+        "PATH=$cache/bench:$cache/devcontainer-cli/bin:$cache/peers/bin:/usr/sbin:/usr/bin:/sbin:/bin" "$@"
+}
+
+# Usage: measure TOOL CASE RUNS PREPARATION COMMAND. Any failure of the command ends the benchmark.
+measure() {
+    say "Timing $1: $2"
+    in_project hyperfine --shell none --style none --output inherit --warmup 1 --runs "$3" \
+        --prepare "sh -c '$4'" --export-json "$home/$1-$2.json" "$5" &>"$work/log" ||
+        die "$5 failed: $(tail -n 30 "$work/log")"
+}
+
+measure_lbox() {
+    # A fresh store is the only way to be sure that nothing is cached.
+    local forget="lbox rm --force; unshare --map-auto --map-root-user rm -rf ~/.local/share/lbox ~/.cache/lbox"
+    allow_user_namespaces lbox-bench-unshare "$(command -v unshare)"
+    measure lbox cold "$runs" "$forget && sync" "lbox up"
+    measure lbox stopped "$runs" "lbox stop" "lbox up"
+    measure lbox exec $((runs * 4)) true "lbox exec -- true"
+    in_project lbox rm --force &>"$work/log"
+}
+
+measure_peer() {
+    local options="--workspace-folder . --docker-path podman"
+    measure peer cold "$runs" "podman rm --all --force --time 0 && podman rmi --all --force && sync" \
+        "devcontainer up $options"
+    measure peer stopped "$runs" "podman stop --all --time 0" "devcontainer up $options"
+    measure peer exec $((runs * 4)) true "devcontainer exec $options true"
+    in_project podman rm --all --force --time 0 &>"$work/log"
+    echo "@devcontainers/cli $(in_project devcontainer --version), $(in_project podman --version)" >"$work/peer"
+}
+
+median() { jq '.results[0].median * 1000' "$home/$1-$2.json" 2>/dev/null || echo 0; }
+
+# Usage: row TITLE CASE TARGET
+row() {
+    awk -v title="$1" -v ours="$(median lbox "$2")" -v theirs="$(median peer "$2")" -v target="$3" '
+        function ms(value) { return value ? sprintf("%.1f ms", value) : "-" }
+        BEGIN {
+            printf "%-22s %12s %12s", title, ms(ours), ms(theirs)
+            if (ours && theirs)
+                printf " %7.1fx %7dx  %s", theirs / ours, target, (theirs / ours >= target ? "met" : "MISSED")
+            print ""
+        }'
+}
+
+report() {
+    echo
+    echo "Medians on $(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), Linux $(uname -r)"
+    echo "Image: $(jq '[.layers[].size] | add / 1e6 | round' "$work/manifest.json") MB compressed, from loopback"
+    [[ ! -e $work/peer ]] || echo "Peer: $(cat "$work/peer")"
+    printf '\n%-22s %12s %12s %8s %8s\n' "" lbox peer ratio target
+    row "cold up, with pull" cold 5
+    row "up of a stopped box" stopped 15
+    row "exec true" exec 100
+}
+
+cd /
+make_user
+make_network
+start_registry
+make_project
+for tool in "${@:2}"; do "measure_$tool"; done
+report
