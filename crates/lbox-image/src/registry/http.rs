@@ -134,8 +134,9 @@ fn tls(environment: &Environment) -> Result<rustls::ClientConfig> {
     };
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(found.certs);
-    let builder =
-        rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is small and quick to build")]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = rustls::ClientConfig::builder_with_provider(Arc::new(provider));
     let builder =
         builder.with_safe_default_protocol_versions().map_err(|error| Error::Client(error.to_string()))?;
     Ok(builder.with_root_certificates(roots).with_no_client_auth())

@@ -1,8 +1,7 @@
 //! The pulling side of the OCI distribution protocol.
 //!
-//! This is written on reqwest, not oci-client, which does not let its caller decide where
-//! credentials go on a redirect, has no exchange for identity tokens, and is asynchronous while
-//! inflating and unpacking are not. What it would add is the two requests in this file.
+//! This is written on reqwest, not oci-client, which takes no resolver and no redirect policy, has
+//! no exchange for identity tokens, and is asynchronous while inflating and unpacking are not.
 
 mod auth;
 mod blob;
