@@ -11,6 +11,8 @@ mod control;
 pub mod gateway;
 pub mod link;
 mod policy;
+#[cfg(test)]
+mod tests;
 
 pub use control::{Client, EditorAddress, Forward, Forwarded, Refusal, Status};
 pub use gateway::{BoxAddress, BoxDialer};

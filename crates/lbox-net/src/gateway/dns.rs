@@ -82,7 +82,7 @@ async fn respond(gateway: &Gateway, request: &Message) -> Message {
                 Ok(records) => response.answers = records,
                 Err(Unresolved::NoRecords) => {}
                 Err(Unresolved::NoSuchName) => response.metadata.response_code = ResponseCode::NXDomain,
-                Err(Unresolved::NoAnswer) => response.metadata.response_code = ResponseCode::ServFail,
+                Err(Unresolved::Unanswered) => response.metadata.response_code = ResponseCode::ServFail,
             }
         }
         _ => response.metadata.response_code = ResponseCode::NotImp,

@@ -29,7 +29,7 @@ pub enum Unresolved {
     #[error("the name has no address")]
     NoRecords,
     #[error("the host's name servers do not answer")]
-    NoAnswer,
+    Unanswered,
 }
 
 impl From<NetError> for Unresolved {
@@ -39,7 +39,7 @@ impl From<NetError> for Unresolved {
         } else if error.is_no_records_found() {
             Self::NoRecords
         } else {
-            Self::NoAnswer
+            Self::Unanswered
         }
     }
 }

@@ -41,6 +41,7 @@ impl Stream {
         Self::new(tokio::time::timeout(DIAL_TIMEOUT, socket).await???)
     }
 
+    #[expect(deprecated, reason = "`AsyncFd::new` is unsound only for a descriptor that is not owned")]
     fn new(socket: OwnedFd) -> io::Result<Self> {
         if sockopt::socket_domain(&socket)? != AddressFamily::UNIX {
             sockopt::set_tcp_nodelay(&socket, true)?;

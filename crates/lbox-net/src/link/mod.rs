@@ -5,7 +5,7 @@
 
 mod netlink;
 mod redirect;
-mod route;
+pub(crate) mod route;
 
 use std::fs::{self, File};
 use std::io;
@@ -137,7 +137,7 @@ fn tune(setting: &str, value: &str) {
     let _ = fs::write(format!("/proc/sys/net/{setting}"), value);
 }
 
-fn inside(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn inside<T>(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
     let home = File::open("/proc/thread-self/ns/net")?;
     move_into_link_name_space(netns, Some(LinkNameSpaceType::Network))?;
     let outcome = work();
