@@ -13,7 +13,7 @@ pub(crate) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<(&'a str, Opti
     let mut variables = Vec::new();
     for (index, line) in text.trim_start_matches('\u{feff}').split('\n').enumerate() {
         let line = line.trim_start().trim_end_matches('\r');
-        if line.is_empty() || line.starts_with('#') {
+        if line.is_empty() || (line.starts_with('#') && !line.contains('\r')) {
             continue;
         }
         let (name, value) = match line.split_once('=') {
@@ -39,6 +39,11 @@ pub(crate) fn parse<'a>(text: &'a str, path: &Path) -> Result<Vec<(&'a str, Opti
     Ok(variables)
 }
 
+/// Whether a value reads as if it were written for a shell, which would take less of it.
+pub(crate) fn may_surprise(value: &str) -> bool {
+    value.starts_with(['"', '\'']) || value.contains(" #") || value.ends_with(char::is_whitespace)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,7 +57,7 @@ mod tests {
 
     #[test]
     fn a_bad_line_is_named_but_not_shown() {
-        for line in ["export A=canary", "A = canary", "=canary", "A=canary\0", "A=canary\rB=1"] {
+        for line in ["export A=canary", "A = canary", "=canary", "A=canary\0", "# Note\rA=canary"] {
             let message = parse(&format!("OK=1\n{line}"), Path::new(".env")).unwrap_err().to_string();
             assert!(message.starts_with(".env:2: ") && !message.contains("canary"), "{message}");
         }

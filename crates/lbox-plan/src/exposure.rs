@@ -16,6 +16,7 @@ const ENGINE_SOCKETS: [&str; 5] =
 #[serde(rename_all = "camelCase")]
 pub enum Exposed {
     Home,
+    Keys,
     Data,
     Settings,
     Cache,
@@ -25,7 +26,8 @@ pub enum Exposed {
 impl Exposed {
     pub(crate) fn in_words(all: &[Self]) -> String {
         let words = all.iter().map(|exposed| match exposed {
-            Self::Home => "your whole home folder, with your keys and logins",
+            Self::Home => "your whole home folder",
+            Self::Keys => "your SSH or GPG keys",
             Self::Data => "lbox's own data, with your approvals and other boxes",
             Self::Settings => "lbox's settings, which can grant anything",
             Self::Cache => "lbox's cache",
@@ -43,16 +45,17 @@ pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
     let overlaps =
         |place: &Path| Resolved::new(place).is_ok_and(|place| holds(&place) || path.starts_with(&place.path));
     let dirs = &host.dirs;
+    let holds_session =
+        runtime_dirs(host).any(|run| contains(&run.join("bus")) || overlaps(&run.join("lbox")));
+    let display = Path::new("/tmp/.X11-unix");
     let found = [
         (Exposed::Home, contains(&host.home)),
+        (Exposed::Keys, [".ssh", ".gnupg"].iter().any(|keys| contains(&host.home.join(keys)))),
         (Exposed::Data, overlaps(&dirs.data)),
         // The file is often a link into a dotfiles repository.
         (Exposed::Settings, overlaps(&dirs.config) || contains(&settings::file(dirs))),
         (Exposed::Cache, overlaps(&dirs.cache)),
-        (
-            Exposed::Sockets,
-            runtime_dir(host).is_some_and(|run| contains(&run.join("bus")) || overlaps(&run.join("lbox"))),
-        ),
+        (Exposed::Sockets, holds_session || (display.exists() && overlaps(display))),
     ];
     found.into_iter().filter_map(|(exposed, found)| found.then_some(exposed)).collect()
 }
@@ -73,7 +76,7 @@ pub(crate) fn reaches_engine(source: &Resolved, host: &Host) -> bool {
 
 fn engine_sockets(host: &Host) -> Vec<PathBuf> {
     let mut sockets = Vec::new();
-    for run in [Some("/run".into()), runtime_dir(host)].into_iter().flatten() {
+    for run in runtime_dirs(host).chain(["/run".into()]) {
         let names = ["docker.sock", "podman/podman.sock", "containerd/containerd.sock"];
         sockets.extend(names.map(|name| run.join(name)));
     }
@@ -84,6 +87,8 @@ fn engine_sockets(host: &Host) -> Vec<PathBuf> {
     sockets
 }
 
-fn runtime_dir(host: &Host) -> Option<PathBuf> {
-    host.env.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute())
+/// The usual place counts too, because the variable is often missing while the folder is not.
+fn runtime_dirs(host: &Host) -> impl Iterator<Item = PathBuf> {
+    let set = host.env.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
+    set.into_iter().chain([format!("/run/user/{}", rustix::process::getuid().as_raw()).into()])
 }

@@ -72,7 +72,13 @@ fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>)
     for path in &wishes.options.env_files {
         let path = wishes.project.folder.join(expand_home(Path::new(path), &ledger.host.home));
         let text = read_env_file(&path, &wishes.project.folder, writable, ledger)?;
-        env_file::parse(&text, &path)?.into_iter().for_each(|(name, value)| set(name, value));
+        for (name, value) in env_file::parse(&text, &path)? {
+            if value.is_some_and(env_file::may_surprise) {
+                let kept = "keeps its quotes, comment and trailing spaces, as under Docker";
+                ledger.notice(format!("{}: the value of {name} {kept}", path.display()));
+            }
+            set(name, value);
+        }
     }
     wishes.merged.container_env.iter().for_each(|(name, value)| set(name, Some(value)));
     for pair in &wishes.options.env {

@@ -66,6 +66,15 @@ fn variables_are_layered_as_under_docker_with_the_user_on_top() {
 }
 
 #[test]
+fn an_env_file_written_for_a_shell_is_pointed_out() {
+    let world = World::new();
+    world.write("home/project/.env", "PLAIN=a#b\nQUOTED='canary'");
+    let planned = world.plan(&world.with(json!({ "runArgs": ["--env-file=.env"] })));
+    assert_eq!(planned.plan.container_env["QUOTED"], "'canary'");
+    assert!(planned.says("QUOTED keeps its quotes") && !planned.says("PLAIN") && !planned.says("canary"));
+}
+
+#[test]
 fn run_args_take_effect_or_are_named() {
     let world = World::new();
     let planned = world.plan(&world.with(json!({ "runArgs": [

@@ -96,6 +96,7 @@ fn mounts_of_precious_places_say_so() {
     let description = |volume| world.survey(&volumes(&world, &[volume])).requests.remove(0).description;
     assert!(description("..:/x").contains("DANGER: this gives the box your whole home"));
     assert!(description("~/.config:/x").contains("DANGER: this gives the box lbox's settings"));
+    assert!(description("~/.ssh:/x:ro").contains("DANGER: this gives the box your SSH"));
     assert!(!description("~/.config/other:/x").contains("DANGER"));
 }
 
