@@ -24,7 +24,7 @@ from_conda() {
 from_npm() {
     has npm || need_packages npm
     npm install --global --prefix "$cache/$1" node@22
-    PATH=$cache/$1/bin:$PATH npm install --global --prefix "$cache/$1" --unsafe-perm "${@:2}"
+    PATH=$cache/$1/bin:$PATH npm_config_unsafe_perm=true npm install --global --prefix "$cache/$1" "${@:2}"
 }
 
 code_server_from_npm() {

@@ -19,7 +19,8 @@ make_user() {
     mount -t tmpfs tmpfs /dev/shm
     mount --make-rshared /
     rm -f /etc/resolv.conf
-    echo "nameserver 192.0.2.1" >/etc/resolv.conf
+    # The peer looks a name up at each start. That must fail at once, or it would be timed waiting.
+    echo "nameserver 127.0.0.1" >/etc/resolv.conf
     useradd --no-log-init --create-home --home-dir "$home" "$user"
     need_subordinate_ids "$user"
     install -d -m 700 -o "$user" /run/bench
@@ -56,7 +57,8 @@ make_project() {
         >"$home/project/.devcontainer/devcontainer.json"
     # crun refuses hybrid cgroups.
     printf '%s\n' '[engine]' 'runtime = "runc"' 'cgroup_manager = "cgroupfs"' 'events_logger = "file"' \
-        '[network]' 'network_backend = "netavark"' "network_config_dir = '$containers/networks'" \
+        '[network]' 'network_backend = "netavark"' 'default_rootless_network_cmd = "slirp4netns"' \
+        "network_config_dir = '$containers/networks'" \
         >"$containers/containers.conf"
     printf '%s\n' '[storage]' 'driver = "overlay"' >"$containers/storage.conf"
     printf '%s\n' '[[registry]]' 'location = "127.0.0.1:5000"' 'insecure = true' >"$containers/registries.conf"

@@ -1,5 +1,5 @@
 //! The real binary against real boxes. Run as root, after `scripts/test` has set the machine up once.
-#![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
+#![allow(clippy::unwrap_used, clippy::print_stderr, reason = "this is how a test fails, and says why")]
 
 mod rig;
 

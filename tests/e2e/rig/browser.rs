@@ -36,6 +36,8 @@ impl Browser {
             // Chromium has no sandbox for root, as whom these tests run.
             "--no-sandbox",
             "--disable-gpu",
+            // With WebGL the terminal draws on a canvas, where its text cannot be read.
+            "--disable-3d-apis",
             "--disable-quic",
             "--disable-dev-shm-usage",
             "--disable-background-networking",
