@@ -3,6 +3,7 @@
 //! A message is a little-endian `u32` length and that much JSON. The other end may be a hostile
 //! box, so the length and the number of descriptors are bounded.
 
+use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -28,6 +29,13 @@ pub struct Channel(UnixStream);
 impl Channel {
     pub fn pair() -> io::Result<(Self, Self)> {
         UnixStream::pair().map(|(one, other)| (Self(one), Self(other)))
+    }
+
+    /// Takes over standard input, which the parent made a socket, and leaves `/dev/null` there.
+    pub fn from_stdin() -> io::Result<Self> {
+        let socket = io::stdin().as_fd().try_clone_to_owned()?;
+        rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+        Ok(socket.into())
     }
 
     /// Bounds each later read and write. After a timeout the channel is out of step: drop it.

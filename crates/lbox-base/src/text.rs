@@ -12,6 +12,31 @@ pub fn lines(text: &str) -> String {
     escape(text, |c| c == '\n' || c == '\t')
 }
 
+/// One line of a program's output. Its colours are kept, if wanted, and end with the line; its other
+/// control sequences are dropped.
+pub fn with_colors(line: &str, keep_colors: bool) -> String {
+    let plain = |text| escape(text, |c| c == '\t');
+    let mut pieces = line.split("\x1b[");
+    let mut shown = pieces.next().map(plain).unwrap_or_default();
+    let mut is_colored = false;
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        if keep_colors && rest.starts_with('m') {
+            shown += &format!("\x1b[{}m", &piece[..piece.len() - rest.len()]);
+            is_colored = true;
+        }
+        shown += &plain(rest.split_once(|c| ('@'..='~').contains(&c)).map_or("", |(_, text)| text));
+    }
+    if is_colored { shown + "\x1b[0m" } else { shown }
+}
+
+/// Escapes, in a JSON document, what JSON lets stand but a terminal would act on.
+pub fn json(document: &str) -> String {
+    let needs_escape = |c: char| (c.is_control() && c != '\n') || is_invisible(c);
+    let escaped = |c: char| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    document.chars().map(escaped).collect()
+}
+
 fn escape(text: &str, keep: impl Fn(char) -> bool) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
@@ -44,5 +69,13 @@ mod tests {
     fn terminal_controls_become_visible() {
         assert_eq!(one_line("a\x1b[2J\r\nb\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\nb\u{9b}\u{202e}é");
         assert_eq!(lines("a\n\tb\x07"), "a\n\tb\\u{7}");
+    }
+
+    #[test]
+    fn only_colors_survive_in_a_programs_output() {
+        let line = "\x1b[1;31mred\x1b[2J\x1b[?25l\x1b[6n \x1b]52;c;x\x07";
+        assert_eq!(with_colors(line, true), "\x1b[1;31mred \\u{1b}]52;c;x\\u{7}\x1b[0m");
+        assert_eq!(with_colors(line, false), r"red \u{1b}]52;c;x\u{7}");
+        assert_eq!(json("\"\u{9b}\"\n"), "\"\\u009b\"\n");
     }
 }

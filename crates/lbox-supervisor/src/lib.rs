@@ -1,1 +1,15 @@
-//! lbox-supervisor
+//! Turns a Plan into a running box.
+//!
+//! [`boxes`] is what a box keeps on disk, [`process`] is the supervisor itself, and [`Running`] is
+//! how the CLI talks to one.
+
+pub mod boxes;
+mod client;
+pub mod gateway;
+pub mod process;
+mod protocol;
+mod rootfs;
+
+pub use client::Running;
+pub use protocol::{Description, Launch, RootSource, RunState, Tool};
+pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, can_map_ids, host_image};

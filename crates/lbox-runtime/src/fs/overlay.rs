@@ -11,8 +11,8 @@ use rustix::mount::{MountFlags, mount};
 
 use super::{Root, Stage};
 
-/// The kernel's limit, less the two that lbox may add.
-const MAX_LAYERS: usize = 498;
+/// The kernel's limit, less the one that lbox may add.
+const MAX_LAYERS: usize = 499;
 
 #[derive(Debug)]
 pub struct Overlay<'a> {
@@ -46,9 +46,10 @@ impl Overlay<'_> {
             held.push(fd);
             Ok(number)
         };
-        // A read-only overlay needs two layers, and any overlay needs one.
-        let empty = stage.dir("empty")?;
-        let lower = self.layers.iter().rev().chain([&empty]).map(|layer| number(layer));
+        // The kernel wants two folders at least.
+        let missing = 2usize.saturating_sub(self.layers.len() + usize::from(self.upper.is_some()));
+        let empty = [stage.dir("empty")?, stage.dir("empty too")?];
+        let lower = self.layers.iter().rev().chain(&empty[..missing]).map(|layer| number(layer));
         let mut options = format!("userxattr,lowerdir={}", lower.collect::<Result<Vec<_>>>()?.join(":"));
         if let Some(Upper { changes, work }) = self.upper {
             options += &format!(",upperdir={},workdir={}", number(changes)?, number(work)?);

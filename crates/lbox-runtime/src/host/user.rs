@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use lbox_base::{Context, Report, Result};
-use rustix::process::{Gid, Uid, geteuid};
+use rustix::process::{Gid, Uid, getegid, geteuid};
 
 use crate::ids::Accounts;
 
@@ -21,11 +21,13 @@ pub struct HostUser {
 impl HostUser {
     /// The user of this process, whose `HOME` counts for more than the account's.
     pub fn current() -> Result<Self> {
-        let mut user = Self::with_uid(geteuid().as_raw())?;
-        if let Some(home) = env::var_os("HOME").map(PathBuf::from).filter(|home| home.is_absolute()) {
-            user.home = home;
+        let (uid, gid) = (geteuid().as_raw(), getegid().as_raw());
+        let home = env::var_os("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
+        match (Self::with_uid(uid), home) {
+            (account, None) => account,
+            (Ok(account), Some(home)) => Ok(Self { home, ..account }),
+            (Err(_), Some(home)) => Ok(Self { uid, gid, name: uid.to_string(), home, groups: Vec::new() }),
         }
-        Ok(user)
     }
 
     pub fn with_uid(uid: u32) -> Result<Self> {

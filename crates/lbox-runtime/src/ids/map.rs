@@ -7,6 +7,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::Account;
+use crate::fs::Owner;
 
 /// How many ids a box has.
 pub const BOX_IDS: u32 = 65536;
@@ -71,8 +72,20 @@ impl RemoteIds {
     }
 
     /// The owner, in U0, that this box sees as `uid:gid`.
-    pub fn in_outer(self, uid: u32, gid: u32) -> (u32, u32) {
+    pub fn in_outer(self, uid: u32, gid: u32) -> Owner {
         let map = |id, remote| if id == remote { HOST_USER } else { stored_id(id) };
+        (map(uid, self.uid), map(gid, self.gid))
+    }
+
+    /// Gives a file to the host user where it is stored as the remote user's.
+    pub fn to_host_user(self, (uid, gid): Owner) -> Owner {
+        let map = |id, remote| if id == stored_id(remote) { HOST_USER } else { id };
+        (map(uid, self.uid), map(gid, self.gid))
+    }
+
+    /// The opposite of [`Self::to_host_user`].
+    pub fn to_stored(self, (uid, gid): Owner) -> Owner {
+        let map = |id, remote| if id == HOST_USER { stored_id(remote) } else { id };
         (map(uid, self.uid), map(gid, self.gid))
     }
 }

@@ -14,6 +14,16 @@ use super::Address;
 /// Loopback answers at once unless a listener's queue is full, and others wait behind this call.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+impl Address {
+    /// The host's side: asks over a session that began with [`super::Request::Dial`].
+    pub fn dial(&self, session: &Channel) -> io::Result<OwnedFd> {
+        session.send(self)?;
+        let (answer, mut sockets) = session.receive_with::<Result<(), i32>>()?;
+        answer.map_err(io::Error::from_raw_os_error)?;
+        sockets.pop().ok_or_else(|| io::Error::other("the init sent no socket"))
+    }
+}
+
 pub(super) fn serve(caller: &Channel) -> io::Result<()> {
     loop {
         match dial(&caller.receive()?) {

@@ -15,7 +15,7 @@ use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr
 
 use super::children::Child;
 use super::spawn::Launch;
-use super::{Exit, Process, Shared, Signal, StartError, Streams};
+use super::{Control, Exit, Process, Shared, StartError, Streams};
 
 pub(super) fn serve(
     caller: &Channel,
@@ -38,24 +38,26 @@ pub(super) fn serve(
     drop(ends);
 
     let exit = sent.and_then(|()| attend(caller, &child)).inspect_err(|_| child.hang_up())?;
-    caller.send(&exit)?;
+    if let Some(exit) = exit {
+        caller.send(&exit)?;
+    }
     if let Some(output) = lingering {
         // The caller reads what it wants, and then closes the session.
-        while caller.receive::<Signal>().is_ok() {}
+        while caller.receive::<Control>().is_ok() {}
         io::copy(&mut File::from(output), &mut io::stderr())?;
     }
     Ok(())
 }
 
-/// Passes signals on until the process ends. Fails when the caller goes away first.
-fn attend(caller: &Channel, child: &Child) -> io::Result<Exit> {
+/// Passes signals on until the process ends or is detached. Fails when the caller goes away first.
+fn attend(caller: &Channel, child: &Child) -> io::Result<Option<Exit>> {
     loop {
         let mut fds = [PollFd::new(&child.exit, PollFlags::IN), PollFd::new(caller, PollFlags::IN)];
         rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
         if !fds[0].revents().is_empty() {
-            return child.exit.receive();
+            return child.exit.receive().map(Some);
         }
-        let Signal { number, to_group } = caller.receive()?;
+        let Control::Signal { number, to_group } = caller.receive()? else { return Ok(None) };
         if let Some(signal) = rustix::process::Signal::from_named_raw(number) {
             let _ = if to_group {
                 kill_process_group(child.pid, signal)

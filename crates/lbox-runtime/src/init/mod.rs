@@ -11,10 +11,8 @@ mod session;
 mod spawn;
 mod verify;
 
-use std::fs::File;
-use std::os::fd::AsFd;
 use std::sync::Arc;
-use std::{io, thread};
+use std::thread;
 
 use children::Children;
 pub use children::STOP_GRACE;
@@ -37,7 +35,7 @@ struct Shared {
 
 /// Serves the supervisor, whose socket is standard input, until it says stop or goes away.
 pub fn run() -> Result<()> {
-    let supervisor = take_stdin().context("the init has no supervisor")?;
+    let supervisor = Channel::from_stdin().context("the init has no supervisor")?;
     let setup: Setup = supervisor.receive().context("the init got no instructions")?;
     let prepared = prepare(&setup);
     supervisor.send(&prepared).context("the supervisor has gone")?;
@@ -53,12 +51,6 @@ pub fn run() -> Result<()> {
     }
     shared.children.end_all();
     Ok(())
-}
-
-fn take_stdin() -> io::Result<Channel> {
-    let socket = io::stdin().as_fd().try_clone_to_owned()?;
-    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-    Ok(socket.into())
 }
 
 fn prepare(setup: &Setup) -> Result<()> {

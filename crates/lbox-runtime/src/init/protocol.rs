@@ -32,7 +32,7 @@ pub(crate) enum Order {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Answered by a `Result<(), StartError>` with the host's ends of the streams, and then by an
-    /// [`Exit`]. Meanwhile the caller may send [`Signal`]s. If it goes away, the process is ended.
+    /// [`Exit`]. Meanwhile the caller may send [`Control`]s. If it goes away, the process is ended.
     Exec(Process, Streams),
     /// Starts a process that outlives the session and prints to the box's log, unless one of this
     /// name is running. Answered by a `Result<(), StartError>`, and by an [`Exit`] if it ends while
@@ -72,10 +72,11 @@ pub struct StartError {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Signal {
-    pub number: i32,
-    /// For the whole process group, as a terminal would send it.
-    pub to_group: bool,
+pub enum Control {
+    /// `to_group` sends it to the whole process group, as a terminal would.
+    Signal { number: i32, to_group: bool },
+    /// Lets the process go on without its caller.
+    Detach,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,203 @@
+//! What boxes keep on disk.
+//!
+//! ```text
+//! <data>/boxes/ID/        ID is a hash of the project's folder
+//!     box.json            the Record; without it there is no box
+//!     files-N/            the box's own files; a rebuild makes generation N+1
+//!         changes/ work/  the overlay's upper layer
+//!         volumes/        anonymous volumes
+//!         files.json      whose ids they are stored under
+//!         progress.json   which lifecycle commands have run
+//!     editor/             the editor's settings and extensions
+//!     editor.json         its address
+//!     log, log.old
+//!     control.sock, gateway.sock
+//! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
+//! <data>/locks/ID.run     held by its supervisor
+//! <data>/volumes/ID/NAME/ and <data>/volumes/shared/NAME/
+//! ```
+
+mod record;
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+
+use lbox_base::stored::Stored;
+use lbox_base::text::short_hash;
+use lbox_base::{Context, Dirs, Result};
+use lbox_runtime::fs::fd_path;
+use lbox_runtime::ids::Outer;
+pub use record::Record;
+
+const FILES: &str = "files-";
+
+/// The place of one project's box, which may not exist yet.
+#[derive(Debug, Clone)]
+pub struct BoxDir {
+    data: PathBuf,
+    id: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Socket {
+    Control,
+    Gateway,
+}
+
+impl BoxDir {
+    /// `folder` must be canonical.
+    pub fn of(dirs: &Dirs, folder: &Path) -> Self {
+        Self { data: dirs.data.clone(), id: short_hash(folder.as_os_str().as_bytes(), 16) }
+    }
+
+    /// The box of this folder, or of the nearest one above that has a box.
+    pub fn nearest(dirs: &Dirs, folder: &Path) -> Result<Option<(Self, Record)>> {
+        for dir in folder.ancestors().map(|folder| Self::of(dirs, folder)) {
+            if let Some(record) = dir.record()? {
+                return Ok(Some((dir, record)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn all(dirs: &Dirs) -> Result<Vec<Self>> {
+        let ids = names_in(&dirs.data.join("boxes"))?;
+        Ok(ids.into_iter().map(|id| Self { data: dirs.data.clone(), id }).collect())
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.data.join("boxes").join(&self.id)
+    }
+
+    pub fn record(&self) -> Result<Option<Record>> {
+        Record::load(&self.path().join("box.json"))
+    }
+
+    pub fn save(&self, record: &Record) -> Result<()> {
+        record.save(&self.path().join("box.json"))
+    }
+
+    pub fn files(&self, generation: u64) -> PathBuf {
+        self.path().join(format!("{FILES}{generation}"))
+    }
+
+    /// The older part of the log, and the newer.
+    pub fn logs(&self) -> [PathBuf; 2] {
+        ["log.old", "log"].map(|name| self.path().join(name))
+    }
+
+    pub(crate) fn project_volumes(&self) -> PathBuf {
+        self.data.join("volumes").join(&self.id)
+    }
+
+    pub fn volume_names(&self) -> Result<Vec<String>> {
+        names_in(&self.project_volumes())
+    }
+
+    /// Keeps other commands from starting, rebuilding or removing this box until the file is dropped.
+    pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
+        self.take_lock("change", on_wait)
+    }
+
+    /// Waits until no supervisor runs, and keeps it so.
+    pub(crate) fn lock_run(&self) -> Result<File> {
+        self.take_lock("run", || ())
+    }
+
+    fn take_lock(&self, kind: &str, on_wait: impl FnOnce()) -> Result<File> {
+        // Locks lie apart from the box, since removing one that another process awaits would undo it.
+        let locks = self.data.join("locks");
+        Dirs::create_private(&locks)?;
+        let path = locks.join(format!("{}.{kind}", self.id));
+        let take = || {
+            let file = File::options().create(true).append(true).open(&path)?;
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => on_wait(),
+                other => return other.map(|()| file).map_err(io::Error::from),
+            }
+            file.lock().map(|()| file)
+        };
+        take().with_context(|| format!("cannot lock {}", path.display()))
+    }
+
+    pub(crate) fn listen(&self, socket: Socket) -> Result<UnixListener> {
+        let bind = |path: &Path| {
+            let _ = fs::remove_file(path);
+            UnixListener::bind(path)
+        };
+        self.at_socket(socket, bind).with_context(|| format!("cannot listen in {}", self.path().display()))
+    }
+
+    pub(crate) fn connect(&self, socket: Socket) -> io::Result<UnixStream> {
+        self.at_socket(socket, |path| UnixStream::connect(path))
+    }
+
+    /// A socket's path must fit 108 bytes, so it goes through a descriptor of the folder.
+    fn at_socket<T>(&self, socket: Socket, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let folder = File::open(self.path())?;
+        act(&fd_path(&folder).join(match socket {
+            Socket::Control => "control.sock",
+            Socket::Gateway => "gateway.sock",
+        }))
+    }
+
+    /// Deletes the files of every generation but the record's, or the whole folder if it has no record.
+    pub fn sweep(&self) -> Result<()> {
+        let Some(record) = self.record()? else { return delete(&[self.path()]) };
+        let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
+        let stale = generations
+            .map(|name| self.path().join(name))
+            .filter(|path| *path != self.files(record.generation));
+        delete(&stale.collect::<Vec<_>>())
+    }
+
+    /// Deletes the box, once it has stopped. Its project's named volumes stay.
+    pub fn remove(&self) -> Result<()> {
+        let _stopped = self.lock_run()?;
+        // The record goes first, so that an interrupted removal leaves no box with half its files.
+        let record = self.path().join("box.json");
+        if record.exists() {
+            fs::remove_file(&record).with_context(|| format!("cannot delete {}", record.display()))?;
+        }
+        self.sweep()
+    }
+
+    pub fn remove_volumes(&self) -> Result<()> {
+        delete(&[self.project_volumes()])
+    }
+}
+
+/// Deletes folders whose files may belong to any of a box's ids.
+fn delete(folders: &[PathBuf]) -> Result<()> {
+    // What a start that failed early leaves needs no user namespace, which may be what it lacked.
+    let left: Vec<_> = folders.iter().filter(|folder| remove_all(folder).is_err()).collect();
+    if left.is_empty() {
+        return Ok(());
+    }
+    Outer::run(|| left.into_iter().try_for_each(|folder| remove_all(folder)))
+}
+
+pub(crate) fn remove_all(folder: &Path) -> Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("cannot delete {}", folder.display())),
+    }
+}
+
+fn names_in(folder: &Path) -> Result<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
+    };
+    let mut names: Vec<_> =
+        entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    Ok(names)
+}

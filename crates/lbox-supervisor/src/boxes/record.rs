@@ -1,0 +1,25 @@
+//! What a box was made from.
+
+use lbox_base::stored::Stored;
+use lbox_plan::Project;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// Unique among the user's boxes, and valid as a host name.
+    pub name: String,
+    /// The configuration as it was when the box was made. Edits to the file count after a rebuild.
+    pub project: Project,
+    /// The image as the user named it, or `host`.
+    pub image: String,
+    /// `None` for the host image.
+    pub image_id: Option<String>,
+    pub generation: u64,
+    /// In RFC 3339.
+    pub created: String,
+}
+
+impl Stored for Record {
+    const VERSION: u32 = 1;
+}

@@ -1,0 +1,115 @@
+//! The CLI's side of a supervisor.
+
+use std::io::ErrorKind;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use lbox_base::{Channel, Context, Report, Result};
+use lbox_net::gateway::PROXY_VARIABLES;
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use serde::de::DeserializeOwned;
+
+use crate::boxes::{BoxDir, Socket};
+use crate::protocol::{Description, Launch, Request, RunState, Tool, VERSION};
+
+/// A box that runs. While this is held, the box does not stop for being idle.
+#[derive(Debug)]
+pub struct Running {
+    dir: BoxDir,
+    channel: Channel,
+}
+
+/// A command for one of the binary's hidden roles, with no variable but the given ones.
+pub(crate) fn internal(role: &str, variables: &[&str]) -> Command {
+    // Unlike its path, this is still the same program after an upgrade.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("lbox").args(["internal", role]).current_dir("/").env_clear().stdout(Stdio::null());
+    command.envs(variables.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command
+}
+
+impl Running {
+    /// Gives `None` if the box is stopped.
+    pub fn find(dir: &BoxDir) -> Result<Option<Self>> {
+        match dir.connect(Socket::Control) {
+            Ok(stream) => Ok(Some(Self { dir: dir.clone(), channel: stream.into() })),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
+                Ok(None)
+            }
+            Err(error) => Err(error).context("cannot reach the box's supervisor"),
+        }
+    }
+
+    /// Starts a supervisor, and gives its notices for the user. Hold the box's lock meanwhile.
+    pub fn start(dir: &BoxDir, launch: &Launch) -> Result<(Self, Vec<String>)> {
+        let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
+        let mut command = internal("supervisor", &[&["PATH", "HOME"], &PROXY_VARIABLES[..]].concat());
+        command.stdin(OwnedFd::from(theirs)).stderr(Stdio::null());
+        lbox_sys::start_detached(&mut command);
+        let mut first = command.spawn().context("cannot start the supervisor")?;
+        drop(command);
+
+        let answer = channel.send(launch).and_then(|()| channel.receive::<Result<Vec<String>>>());
+        // That process only forks the real supervisor.
+        first.wait().context("cannot wait for the supervisor")?;
+        let notices = answer.context("the supervisor ended while it started the box")??;
+        let running =
+            Self::find(dir)?.ok_or_else(|| Report::new("the box stopped at once").or_hint("see `lbox logs`"));
+        Ok((running?, notices))
+    }
+
+    pub fn describe(&self) -> Result<Description> {
+        self.ask(Request::Describe).map(|(description, _)| description)
+    }
+
+    /// A new conversation with the init.
+    pub fn session(&self) -> Result<Channel> {
+        let ((), mut sockets) = self.ask(Request::Session)?;
+        sockets.pop().map(Channel::from).ok_or_else(|| Report::new("the supervisor sent no socket"))
+    }
+
+    pub fn remember(&self, state: RunState) -> Result<()> {
+        self.ask(Request::Remember(state)).map(|((), _)| ())
+    }
+
+    pub fn mount(&self, tool: Tool) -> Result<()> {
+        self.ask(Request::Mount(tool)).map(|((), _)| ())
+    }
+
+    pub fn gateway(&self) -> Result<lbox_net::Client> {
+        crate::gateway::connect(&self.dir)
+    }
+
+    /// The supervisor's process id.
+    pub fn pid(&self) -> Option<Pid> {
+        Pid::from_raw(getsockopt(&self.channel, PeerCredentials).ok()?.pid())
+    }
+
+    /// Returns when no process of the box is left. It uses a signal, which every version understands.
+    pub fn stop(self) -> Result<()> {
+        let stop = || -> io::Result<()> {
+            let supervisor = pidfd_open(self.pid().ok_or(ErrorKind::NotFound)?, PidfdFlags::empty())?;
+            pidfd_send_signal(&supervisor, Signal::TERM)?;
+            rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&supervisor, PollFlags::IN)], None))?;
+            Ok(())
+        };
+        match stop() {
+            Err(error) if error.raw_os_error() == Some(nix::libc::ESRCH) => Ok(()),
+            stopped => stopped.context("cannot stop the box's supervisor"),
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Vec<OwnedFd>)> {
+        let exchange = || {
+            self.channel.send(&(VERSION, request))?;
+            self.channel.receive_with::<Result<T>>()
+        };
+        let stopped = |report: Report| report.or_hint("`lbox logs` may say why; `lbox up` starts it again");
+        let (answer, fds) = exchange().context("the box has stopped").map_err(stopped)?;
+        Ok((answer?, fds))
+    }
+}

@@ -1,0 +1,98 @@
+//! The process that parses the box's traffic. It stays on the host's network, under a subordinate
+//! id with no capability.
+
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lbox_base::{Channel, Context, Report, Result};
+use lbox_net::gateway::PROXY_VARIABLES;
+use lbox_net::{BoxAddress, BoxDialer, Client, Mode, Policy, Sockets};
+use lbox_plan::{NetMode, Network};
+use lbox_runtime::container::Init;
+use lbox_runtime::ids::{BOX_IDS, become_user, stored_id};
+use lbox_runtime::init::{Address, Request};
+use rustix::process::{DumpableBehavior, Gid, Uid, set_dumpable_behavior};
+
+use crate::boxes::{BoxDir, Socket};
+
+/// The policy that a Plan asks for.
+pub fn policy(network: &Network) -> Result<Policy> {
+    let host = |(name, address): (&String, &_)| Ok((name.parse()?, *address));
+    Ok(Policy {
+        mode: match network.mode {
+            NetMode::Open => Mode::Open,
+            NetMode::None => Mode::None,
+        },
+        allow: network.allow.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?,
+        host_loopback: network.host_loopback,
+        hosts: network.personal_hosts.iter().map(host).collect::<Result<_>>()?,
+    })
+}
+
+pub(crate) fn connect(dir: &BoxDir) -> Result<Client> {
+    dir.connect(Socket::Gateway).map(Client::new).context("cannot reach the box's gateway")
+}
+
+/// A gateway process that waits for its sockets.
+#[derive(Debug)]
+pub(crate) struct Waiting(Channel);
+
+impl Waiting {
+    /// Call it before leaving the host's network namespace.
+    pub fn spawn(log: OwnedFd) -> Result<Self> {
+        let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
+        let mut command = crate::client::internal("gateway", &PROXY_VARIABLES);
+        lbox_sys::start_detached(command.stdin(OwnedFd::from(theirs)).stderr(log));
+        command.spawn().context("cannot start the gateway")?;
+        Ok(Self(channel))
+    }
+
+    pub fn serve(self, dir: &BoxDir, policy: &Policy, sockets: &Sockets, init: &Init) -> Result<()> {
+        let (control, dialer) = (dir.listen(Socket::Gateway)?, init.session()?);
+        let fds = [&sockets.as_fds()[..], &[control.as_fd(), dialer.as_fd()]].concat();
+        let hand_over = || {
+            dialer.send(&Request::Dial)?;
+            self.0.send_with(policy, &fds)?;
+            self.0.receive::<Result<()>>()
+        };
+        hand_over().context("the gateway did not start")?
+    }
+}
+
+/// The gateway's `main`. Standard input is a socket to the supervisor.
+pub fn run() -> Result<()> {
+    let _ = rustix::thread::set_name(c"lbox-gateway");
+    let supervisor = Channel::from_stdin().context("the gateway has no supervisor")?;
+    let confined = confine();
+    let (policy, mut fds) = supervisor.receive_with().context("the gateway got no sockets")?;
+    supervisor.send(&confined).context("the supervisor has gone")?;
+    confined?;
+
+    let (Some(dialer), Some(control)) = (fds.pop(), fds.pop()) else {
+        return Err(Report::new("the gateway got too few sockets"));
+    };
+    let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
+    match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, dial_through(dialer.into()), log)? {}
+}
+
+fn confine() -> Result<()> {
+    let nobody = stored_id(BOX_IDS - 1);
+    let steps = || {
+        become_user(Uid::from_raw(nobody), Gid::from_raw(nobody), &[])?;
+        set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        Ok::<_, io::Error>(rustix::thread::set_no_new_privs(true)?)
+    };
+    steps().context("cannot confine the gateway")
+}
+
+fn dial_through(init: Channel) -> BoxDialer {
+    let init = Mutex::new(init);
+    Arc::new(move |address| {
+        let address = match address {
+            BoxAddress::Port(port) => Address::Port(*port),
+            BoxAddress::Socket(path) => Address::Socket(path.into()),
+        };
+        address.dial(&init.lock().unwrap_or_else(PoisonError::into_inner))
+    })
+}

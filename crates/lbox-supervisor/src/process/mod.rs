@@ -1,0 +1,44 @@
+//! The supervisor: one single-threaded process for each running box.
+//!
+//! It is PID 1 of a namespace that holds the gateway and the box, so however it ends, the kernel
+//! ends them too and takes the mounts away.
+
+mod launch;
+mod log;
+mod serve;
+
+use lbox_base::{Channel, Context, Result};
+use lbox_runtime::ids::Outer;
+use nix::sched::{CloneFlags, unshare};
+
+use crate::Launch;
+use crate::rootfs::Binds;
+
+/// The supervisor's `main`. Standard input is a socket to the CLI that started it.
+pub fn run() -> Result<()> {
+    let _ = rustix::thread::set_name(c"lbox-supervisor");
+    let caller = Channel::from_stdin().context("the supervisor has no caller")?;
+    let launch = caller.receive().context("the supervisor got no instructions")?;
+    let (supervisor, answer) = match start(launch) {
+        Ok((supervisor, notices)) => (Some(supervisor), Ok(notices)),
+        Err(report) => (None, Err(report)),
+    };
+    // If the caller has died, nobody would finish setting the box up.
+    caller.send(&answer).context("the caller has gone")?;
+    drop(caller);
+    supervisor.map_or(Ok(()), serve::Supervisor::serve)
+}
+
+fn start(launch: Launch) -> Result<(serve::Supervisor, Vec<String>)> {
+    let outer = Outer::for_current_user()?;
+    // Only host root can map the ids of a host filesystem, and nobody else can bind before U0.
+    let for_root = outer.root_mount_maps().map(|maps| Binds::open_for_root(&launch, &maps)).transpose()?;
+    outer.enter()?;
+    let binds = for_root.map_or_else(|| Binds::open(&launch.plan), Ok)?;
+
+    unshare(CloneFlags::CLONE_NEWPID).context("cannot make a process namespace")?;
+    if lbox_sys::fork().context("cannot start a process")?.is_some() {
+        lbox_sys::exit_at_once(0);
+    }
+    launch::launch(launch, binds)
+}

@@ -1,0 +1,169 @@
+//! The supervisor's life once the box runs.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixListener;
+use std::time::{Duration, Instant};
+
+use lbox_base::{Channel, Context, Report, Result};
+use lbox_net::Link;
+use lbox_runtime::container::Init;
+use lbox_runtime::fs::Stage;
+use lbox_runtime::init::STOP_GRACE;
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, WaitOptions, wait};
+use serde::de::IgnoredAny;
+
+use super::log::Log;
+use crate::boxes::BoxDir;
+use crate::protocol::{Description, Request, VERSION};
+use crate::rootfs::Rootfs;
+
+/// How long after its last window closed an editor counts as gone. A reload takes less.
+const EDITOR_GRACE: Duration = Duration::from_secs(15);
+const IDLE_CHECK: Duration = Duration::from_secs(3);
+/// A CLI that is suspended halfway through a message must not hold up the others.
+const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(super) struct Supervisor {
+    pub dir: BoxDir,
+    pub description: Description,
+    pub init: Init,
+    pub stage: Stage,
+    pub rootfs: Rootfs,
+    pub log: Log,
+    pub signals: SignalFd,
+    pub control: UnixListener,
+    pub _held: (File, Link),
+}
+
+pub(super) fn catch_signals() -> Result<SignalFd> {
+    let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT]);
+    signals.thread_block().context("cannot block signals")?;
+    SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+        .context("cannot catch signals")
+}
+
+impl Supervisor {
+    pub fn serve(mut self) -> Result<()> {
+        let reason = self.serve_until_stop();
+        // From here on, others find the box stopped, and wait for this process to end.
+        let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
+        if self.init.stop().is_ok() {
+            self.await_init(Instant::now() + STOP_GRACE + Duration::from_secs(1));
+        }
+        self.log.collect();
+        self.log.say(&format!("stopped: {reason}"));
+        Ok(())
+    }
+
+    fn serve_until_stop(&mut self) -> &'static str {
+        let mut clients: Vec<Channel> = Vec::new();
+        let mut last_used = Instant::now();
+        let mut last_check = Instant::now();
+        loop {
+            let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.in_use();
+            let sockets: Vec<_> =
+                [self.control.as_fd()].into_iter().chain(clients.iter().map(AsFd::as_fd)).collect();
+            let mut ready = self.wait(&sockets, watches_editor.then_some(IDLE_CHECK)).into_iter();
+            self.log.collect();
+
+            if self.asked_to_stop() {
+                return "it was asked to";
+            }
+            match reap() {
+                Some(pid) if pid == self.init.pid => return "its init ended",
+                Some(_) => return "its gateway ended",
+                None => {}
+            }
+
+            if !clients.is_empty() {
+                last_used = Instant::now();
+            }
+            let has_caller = ready.next() == Some(true);
+            clients.retain(|client| ready.next() != Some(true) || self.answer(client).is_ok());
+            if has_caller && let Ok((stream, _)) = self.control.accept() {
+                let client = Channel::from(stream);
+                clients.extend(client.set_timeout(Some(CLIENT_PATIENCE)).map(|()| client));
+            }
+
+            if watches_editor
+                && clients.is_empty()
+                && last_used.elapsed() > EDITOR_GRACE
+                && last_check.elapsed() >= IDLE_CHECK
+            {
+                last_check = Instant::now();
+                if self.editor_has_gone() {
+                    return "its editor was closed (set \"shutdownAction\": \"none\" to keep it running)";
+                }
+            }
+        }
+    }
+
+    /// Sleeps until a signal, a log line or one of `sockets` needs attention, and tells which of those do.
+    fn wait(&self, sockets: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<bool> {
+        let all = sockets.iter().copied().chain([self.signals.as_fd()]).chain(self.log.pipes());
+        let mut fds: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        // After an error nothing is ready, and the caller comes round again.
+        let _ = poll(&mut fds, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
+        fds[..sockets.len()].iter().map(|fd| !fd.revents().is_empty()).collect()
+    }
+
+    fn asked_to_stop(&self) -> bool {
+        let caught = std::iter::from_fn(|| self.signals.read_signal().ok().flatten());
+        caught.filter(|signal| signal.ssi_signo != Signal::SIGCHLD as u32).count() > 0
+    }
+
+    fn await_init(&mut self, deadline: Instant) {
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            self.wait(&[], Some(left));
+            self.log.collect();
+            self.asked_to_stop();
+            if std::iter::from_fn(reap).any(|pid| pid == self.init.pid) {
+                return;
+            }
+        }
+    }
+
+    fn editor_has_gone(&self) -> bool {
+        let status = crate::gateway::connect(&self.dir).and_then(|gateway| gateway.status());
+        status.is_ok_and(|status| status.editor_idle_seconds >= Some(EDITOR_GRACE.as_secs()))
+    }
+
+    fn answer(&mut self, client: &Channel) -> io::Result<()> {
+        let (version, request) = client.receive::<(u32, Known)>()?;
+        let (VERSION, Known::Yes(request)) = (version, request) else {
+            let report = Report::new("another version of lbox started this box")
+                .or_hint("run `lbox stop`, then try again");
+            return client.send(&Err::<(), _>(report));
+        };
+        match request {
+            Request::Describe => client.send(&Ok::<_, Report>(&self.description)),
+            Request::Session => match self.init.session() {
+                Ok(session) => client.send_with(&Ok::<_, Report>(()), &[session.as_fd()]),
+                Err(report) => client.send(&Err::<(), _>(report)),
+            },
+            Request::Remember(state) => {
+                self.description.state = state;
+                client.send(&Ok::<_, Report>(()))
+            }
+            Request::Mount(tool) => client.send(&self.rootfs.tools.mount(&self.stage, tool)),
+        }
+    }
+}
+
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+enum Known {
+    Yes(Request),
+    No(IgnoredAny),
+}
+
+/// A child that has ended. The supervisor has two, and needs both.
+fn reap() -> Option<Pid> {
+    wait(WaitOptions::NOHANG).ok().flatten().map(|(pid, _)| pid)
+}

@@ -1,0 +1,109 @@
+//! The host image: the host's programs, read-only, with an empty home and an `/etc` of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lbox_base::{Context, Report, Result};
+use lbox_plan::{Host, ImageFacts};
+use lbox_runtime::fs::{Kind, Mount, Root, fd_path};
+use lbox_runtime::ids::{HOST_USER, RemoteIds};
+use lbox_runtime::init::DEFAULT_PATH;
+
+pub(super) const IDS: RemoteIds = RemoteIds { uid: 1000, gid: 1000 };
+
+/// Symlinks into `/usr` on most systems, and folders on the rest.
+const BESIDE_USR: &[&str] = &["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+/// What programs need from `/etc` in order to run, and nothing that describes the user or a service.
+const FROM_ETC: &[&str] = &[
+    "alternatives",
+    "ca-certificates",
+    "crypto-policies",
+    "ld.so.cache",
+    "localtime",
+    "mime.types",
+    "os-release",
+    "pki/ca-trust",
+    "pki/tls/cert.pem",
+    "pki/tls/certs",
+    "pki/tls/openssl.cnf",
+    "protocols",
+    "services",
+    "ssl/cert.pem",
+    "ssl/certs",
+    "ssl/openssl.cnf",
+];
+
+/// What the planner would otherwise learn from an image's configuration.
+pub fn facts(host: &Host) -> Result<ImageFacts> {
+    for private in [&host.home, &host.dirs.data, &host.dirs.config] {
+        if private.canonicalize().is_ok_and(|private| private.starts_with("/usr")) {
+            let message = format!("the host image shows all of /usr, and {} is in it", private.display());
+            return Err(Report::new(message).or_hint("use another image; `lbox init` picks one"));
+        }
+    }
+    let env = vec![format!("PATH=/.lbox/bin:{DEFAULT_PATH}"), "LANG=C.UTF-8".into()];
+    Ok(ImageFacts { user: IDS.uid.to_string(), env, ..ImageFacts::default() })
+}
+
+pub(super) fn home(user: &str) -> String {
+    format!("/home/{}", account_name(user))
+}
+
+fn account_name(user: &str) -> &str {
+    if user == "root" { "dev" } else { user }
+}
+
+/// Fills a new box's empty root filesystem.
+pub(super) fn populate(root: &Root, user: &str) -> Result<()> {
+    let (name, home, RemoteIds { uid, gid }) = (account_name(user), home(user), IDS);
+    let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+    let passwd = format!(
+        "root:x:0:0::/root:{shell}\n{name}:x:{uid}:{gid}::{home}:{shell}\nnobody:x:65534:65534::/:/bin/false\n"
+    );
+    root.write("/etc/passwd", &passwd, 0o644)?;
+    root.write("/etc/group", &format!("root:x:0:\ntty:x:5:\n{name}:x:{gid}:\nnogroup:x:65534:\n"), 0o644)?;
+    root.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", 0o644)?;
+
+    let folder = |path: &str, mode, owner: Option<u32>| {
+        let made = root.ensure_plain(path, Kind::Directory)?;
+        std::os::unix::fs::chown(fd_path(&made), owner, owner)
+            .and_then(|()| Ok(rustix::fs::chmod(fd_path(&made), rustix::fs::Mode::from_raw_mode(mode))?))
+            .with_context(|| format!("cannot create {path} in the box"))
+    };
+    folder("/tmp", 0o1777, None)?;
+    folder("/var/tmp", 0o1777, None)?;
+    folder("/run", 0o755, None)?;
+    folder("/root", 0o700, None)?;
+    folder(&home, 0o755, Some(HOST_USER))?;
+    root.write(&format!("{home}/.bashrc"), include_str!("../../../../hooks/host-bashrc.sh"), 0o644)?;
+
+    for path in BESIDE_USR {
+        if let Ok(target) = fs::read_link(path) {
+            rustix::fs::symlinkat(target, root, &path[1..])
+                .with_context(|| format!("cannot create {path} in the box"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Mounts the host's part, and tells where.
+pub(super) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
+    let programs = ["/usr"]
+        .iter()
+        .chain(BESIDE_USR)
+        .map(ToString::to_string)
+        .filter(|path| !Path::new(path).is_symlink());
+    let mut mounted = Vec::new();
+    for path in programs.chain(FROM_ETC.iter().map(|name| format!("/etc/{name}"))) {
+        if let Ok(source) = fs::canonicalize(&path) {
+            mounted.push(root.mount(&path, &Mount::bind(&source)?.read_only()?)?);
+        }
+    }
+    Ok(mounted)
+}
+
+/// The host's `sudo` is there, and would fail with a message that helps nobody.
+pub(super) fn explain_sudo(root: &Root) -> Result<()> {
+    root.write("/.lbox/bin/sudo", include_str!("../../../../hooks/host-sudo.sh"), 0o755)
+}

@@ -1,0 +1,92 @@
+//! Volumes: a `data` folder, and a `volume.json` that says whose ids its files are stored under.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use lbox_base::stored::Stored;
+use lbox_base::{Context, Dirs, Report, Result};
+use lbox_plan::{Volume, VolumeScope};
+use lbox_runtime::fs::{Mount, Owner, Root, SetId, change_owners, copy_tree};
+use lbox_runtime::ids::RemoteIds;
+use rustix::fs::OFlags;
+use serde::{Deserialize, Serialize};
+
+use crate::Launch;
+use crate::boxes::{BoxDir, remove_all};
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct VolumeFile {
+    /// This user's files are stored as the host user's.
+    ids: RemoteIds,
+    /// False while files are still being given to them.
+    settled: bool,
+}
+
+impl Stored for VolumeFile {
+    const VERSION: u32 = 1;
+}
+
+/// Gives the volume, made if it is new, and a lock to hold while the box runs.
+pub(super) fn open(
+    launch: &Launch,
+    dir: &BoxDir,
+    volume: &Volume,
+    ids: RemoteIds,
+    (root, target): (&Root, &str),
+) -> Result<(Mount, File)> {
+    let place = match volume.scope {
+        VolumeScope::Anonymous => dir.files(launch.record.generation).join("volumes"),
+        VolumeScope::Project => dir.project_volumes(),
+        VolumeScope::Shared => launch.dirs.data.join("volumes/shared"),
+    }
+    .join(&volume.name);
+    let (record, data) = (place.join("volume.json"), place.join("data"));
+    let step = || format!("cannot prepare the volume {}", volume.name);
+
+    Dirs::create_private(&place)?;
+    let lock = File::open(&place).and_then(|lock| lock.lock_shared().map(|()| lock)).with_context(step)?;
+    let wanted = VolumeFile { ids, settled: true };
+    if VolumeFile::load(&record)?.as_ref() != Some(&wanted) {
+        lock.try_lock().map_err(|_| {
+            Report::new("a box with another remote user is using it")
+                .during(step())
+                .or_hint("stop that box first")
+        })?;
+        match VolumeFile::load(&record)? {
+            Some(before) => {
+                hand_over(&data, &record, before.ids, ids).map_err(|report| report.during(step()))?
+            }
+            None => {
+                remove_all(&data)?;
+                create(&data, volume.seed.then_some((root, target))).with_context(step)?;
+            }
+        }
+        wanted.save(&record)?;
+        lock.lock_shared().with_context(step)?;
+    }
+    Ok((File::open(&data).and_then(Mount::bind_open).with_context(step)?, lock))
+}
+
+/// Where the image has nothing to start from, the volume is the remote user's, unlike Docker's.
+fn create(data: &Path, seed: Option<(&Root, &str)>) -> io::Result<()> {
+    fs::create_dir(data)?;
+    match seed.map(|(root, target)| root.open_at(target, OFlags::PATH | OFlags::DIRECTORY)) {
+        Some(Ok(content)) => copy_tree(content, File::open(data)?, &Some),
+        Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps every file's owner, as a box sees it, when the remote user changes. The record between the
+/// two halves lets the next start take it up again after a crash.
+fn hand_over(data: &Path, record: &Path, from: RemoteIds, to: RemoteIds) -> Result<()> {
+    let change = |new_owner: &dyn Fn(Owner) -> Owner| {
+        File::open(data)
+            .and_then(|data| change_owners(data, SetId::Keep, new_owner))
+            .context("cannot change owners")
+    };
+    change(&|owner| from.to_stored(owner))?;
+    VolumeFile { ids: to, settled: false }.save(record)?;
+    change(&|owner| to.to_host_user(owner)).map(drop)
+}

@@ -1,0 +1,180 @@
+//! `lbox doctor`. Where it can, a check does the real thing rather than read a setting.
+
+use std::os::fd::AsFd;
+use std::{env, fs};
+
+use clap::Args;
+use lbox_base::{Context as _, Dirs, Report, Result};
+use lbox_runtime::container::prepare_launcher;
+use lbox_runtime::fs::Stage;
+use lbox_runtime::host::remedy;
+use lbox_runtime::ids::{Namespaces, Outer, RemoteIds};
+use lbox_tools::EDITOR_IMAGE;
+use nix::sched::{CloneFlags, unshare};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::output;
+
+const OLDEST_KERNEL: [u32; 2] = [5, 15];
+
+/// Check that this computer has what lbox needs, and say how to mend what it lacks
+#[derive(Debug, Args)]
+pub struct Doctor {
+    /// Print the checks as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print the AppArmor profile that this binary needs on Ubuntu 24.04 and later
+    #[arg(long, conflicts_with = "json")]
+    apparmor_profile: bool,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    /// `ok`, `failed`, `warning`, or `untried` where an earlier failure stands in the way.
+    status: &'static str,
+    detail: String,
+    fix: Option<String>,
+}
+
+impl Check {
+    fn new(name: &'static str, outcome: Result<String>) -> Self {
+        match outcome {
+            Ok(detail) => Self { name, status: "ok", detail, fix: None },
+            Err(report) => Self { name, status: "failed", detail: report.message, fix: report.hint },
+        }
+    }
+
+    fn after(name: &'static str, is_possible: bool, check: impl FnOnce() -> Result<String>) -> Self {
+        if is_possible {
+            Self::new(name, check())
+        } else {
+            Self { name, status: "untried", detail: "mend the above first".into(), fix: None }
+        }
+    }
+
+    fn optional(self) -> Self {
+        Self { status: if self.is_ok() { "ok" } else { "warning" }, ..self }
+    }
+
+    fn is_ok(&self) -> bool {
+        self.status == "ok"
+    }
+}
+
+impl Doctor {
+    pub fn run(&self, context: &Context) -> Result<u8> {
+        if self.apparmor_profile {
+            let binary = env::current_exe().context("cannot find lbox's own path")?;
+            return output::line(remedy::apparmor_profile(&binary).trim_end()).map(|()| 0);
+        }
+        let checks = check_all(context);
+        let is_ready = checks.iter().all(|check| check.status != "failed");
+        if self.json {
+            output::json(&serde_json::json!({ "ok": is_ready, "checks": checks }))?;
+        } else {
+            for Check { name, status, detail, fix } in &checks {
+                output::line(format!("{status:8} {name:18} {detail}"))?;
+                fix.iter()
+                    .flat_map(|fix| fix.lines())
+                    .try_for_each(|line| output::line(format!("{:27} {line}", "")))?;
+            }
+        }
+        Ok(u8::from(!is_ready))
+    }
+}
+
+fn check_all(context: &Context) -> Vec<Check> {
+    let mut checks = vec![
+        Check::new("kernel", kernel()),
+        Check::new("newuidmap", id_helpers(context)),
+        Check::new(
+            "subordinate ids",
+            Outer::for_current_user().map(|_| format!("enough for {}", context.user.name)),
+        ),
+    ];
+    let can_try = checks[1..].iter().all(Check::is_ok);
+    let namespaces = Check::after("user namespaces", can_try, || Outer::run(|| Ok("allowed".into())));
+    let can_try = namespaces.is_ok();
+    checks.extend([
+        namespaces,
+        Check::after("overlay", can_try, || Outer::run(|| overlay(&context.dirs))),
+        Check::after("network", can_try, || Outer::run(network)),
+        Check::after("confinement", can_try, || Outer::run(confinement)),
+        Check::new("settings", context.settings(None).map(|_| "valid".into())),
+        Check::new("editor", editor(context)).optional(),
+        Check::new("browser", browser(context)).optional(),
+    ]);
+    checks
+}
+
+fn kernel() -> Result<String> {
+    let release = rustix::system::uname().release().to_string_lossy().into_owned();
+    let version: Vec<u32> = release.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+    if version[..] < OLDEST_KERNEL[..] {
+        let [major, minor] = OLDEST_KERNEL;
+        return Err(Report::new(format!("{release} is too old"))
+            .or_hint(format!("upgrade to Linux {major}.{minor} or later")));
+    }
+    Ok(release)
+}
+
+fn id_helpers(context: &Context) -> Result<String> {
+    match ["newuidmap", "newgidmap"].into_iter().find(|program| !is_installed(program)) {
+        _ if context.user.uid == 0 => Ok("not needed for root".into()),
+        Some(program) => {
+            Err(Report::new(format!("{program} is not installed")).or_hint(remedy::UIDMAP.install()))
+        }
+        None => Ok("installed".into()),
+    }
+}
+
+fn overlay(dirs: &Dirs) -> Result<String> {
+    Dirs::create_private(&dirs.data)?;
+    let scratch = dirs.data.join(format!("doctor-{}", std::process::id()));
+    let maps_ids = lbox_supervisor::can_map_ids(&scratch, &Stage::create()?);
+    fs::remove_dir_all(&scratch).with_context(|| format!("cannot delete {}", scratch.display()))?;
+    let ids = if maps_ids? {
+        "with id-mapped mounts"
+    } else {
+        "with a copy of the remote user's files for each image"
+    };
+    Ok(format!("works in {}, {ids}", dirs.data.display()))
+}
+
+fn network() -> Result<String> {
+    unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
+    let namespaces = Namespaces::create(&RemoteIds { uid: 0, gid: 0 }.box_maps())?;
+    lbox_net::link::connect(namespaces.network.as_fd())?;
+    Ok("veth and nftables work".into())
+}
+
+fn confinement() -> Result<String> {
+    let stage = Stage::create()?;
+    prepare_launcher(&stage)?;
+    unshare(CloneFlags::CLONE_NEWPID).context("cannot make a process namespace")?;
+    lbox_runtime::Worker::spawn(|_| stage.mount_proc())?.result::<()>()?;
+    Ok("seccomp, cgroup and process namespaces work".into())
+}
+
+fn editor(context: &Context) -> Result<String> {
+    let settings = context.settings(None).unwrap_or_default().editor;
+    Ok(match crate::editor::on_host(&settings)? {
+        Some(editor) => format!("{} in {}", editor.flavor().name(), editor.app_dir().display()),
+        None => format!("comes from the image {}", settings.image.as_deref().unwrap_or(EDITOR_IMAGE)),
+    })
+}
+
+fn browser(context: &Context) -> Result<String> {
+    let words = crate::browser::command(&context.settings(None).unwrap_or_default().editor);
+    if is_installed(&words[0]) {
+        return Ok(words.join(" "));
+    }
+    Err(Report::new(format!("{} is not installed, so `open` can only print the URL", words[0]))
+        .or_hint(remedy::XDG_UTILS.install()))
+}
+
+fn is_installed(program: &str) -> bool {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
+}

@@ -1,0 +1,126 @@
+//! `lbox exec` and `lbox shell`.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use clap::Args;
+use lbox_base::Result;
+use lbox_plan::{Env, MountSource};
+use lbox_runtime::init::StartError;
+use lbox_supervisor::Running;
+
+use crate::context::Context;
+use crate::output;
+use crate::process::{Remote, attach};
+use crate::start::{Starter, lifecycle};
+
+/// Run a command in the box, starting the box if it is stopped
+///
+/// The exit status is the command's: 126 if it cannot be run, 127 if it is not found, and 125 if
+/// lbox itself fails.
+#[derive(Debug, Args)]
+pub struct Exec {
+    #[command(flatten)]
+    options: Options,
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+/// Start the remote user's shell in the box
+#[derive(Debug, Args)]
+pub struct Shell {
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Debug, Args)]
+struct Options {
+    /// Run as this user instead of the remote user
+    #[arg(short, long, value_name = "USER[:GROUP]")]
+    user: Option<String>,
+    /// Set a variable; a name alone passes the host's value
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Start in this folder of the box [default: the current folder's place there]
+    #[arg(short, long, value_name = "DIR")]
+    workdir: Option<PathBuf>,
+}
+
+impl Exec {
+    pub fn run(&self, context: &Context) -> Result<u8> {
+        self.options.run(context, connect(context)?, self.command.clone())
+    }
+}
+
+impl Shell {
+    pub fn run(&self, context: &Context) -> Result<u8> {
+        // The init knows each user's shell, and sets this variable. It is no login shell, because
+        // the probe has read the login files already, and they would replace PATH.
+        let command = ["/bin/sh", "-c", "exec \"$SHELL\""];
+        self.options.run(context, connect(context)?, command.map(Into::into).into())
+    }
+}
+
+impl Options {
+    fn run(&self, context: &Context, mut remote: Remote, argv: Vec<OsString>) -> Result<u8> {
+        let since = SystemTime::now();
+        let mut process =
+            match self.user.as_deref().filter(|user| *user != remote.description.account.label()) {
+                Some(user) => remote.process_as(user, Env::new(), argv),
+                None => remote.process(argv)?,
+            };
+        process.env.extend(self.env.iter().cloned());
+        process.directory = place_in_box(&remote, &context.here);
+        process.directory.extend(&self.workdir);
+
+        let status = attach(&remote, process).map(|exit| exit.status()).unwrap_or_else(
+            |StartError { status, report }| {
+                output::error(&report);
+                status.clamp(125, 127)
+            },
+        );
+        if status != 0 {
+            remote.explain_refusals(since);
+        }
+        Ok(status)
+    }
+}
+
+fn connect(context: &Context) -> Result<Remote> {
+    let (dir, record) = context.nearest_box()?;
+    if let Some(running) = Running::find(&dir)? {
+        return Remote::new(dir, record, running);
+    }
+    let starter = Starter::new(context, record.project.folder)?;
+    let mut remote = starter.resume()?;
+    if let Err(report) = lifecycle::run_after_resume(&mut remote) {
+        output::notice(report);
+    }
+    Ok(remote)
+}
+
+/// Where the box sees a folder of the project. The project's own folder is the workspace.
+fn place_in_box(remote: &Remote, folder: &Path) -> PathBuf {
+    let plan = remote.plan();
+    let through_mount = plan.mounts.iter().find_map(|mount| match &mount.source {
+        MountSource::Bind(source) if Path::new(&plan.workspace_folder).starts_with(&mount.target) => {
+            Some(Path::new(&mount.target).join(folder.strip_prefix(source).ok()?))
+        }
+        _ => None,
+    });
+    through_mount
+        .filter(|_| folder != remote.record.project.folder)
+        .unwrap_or_else(|| plan.workspace_folder.clone().into())
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some(("", _)) => Err("the name is missing".into()),
+        Some((name, value)) => Ok((name.into(), value.into())),
+        None => env::var(text)
+            .map(|value| (text.into(), value))
+            .map_err(|_| format!("{text} is not set on the host")),
+    }
+}

@@ -1,0 +1,117 @@
+//! The command line, with a file for each command.
+
+mod config;
+mod doctor;
+mod exec;
+mod images;
+mod init;
+mod internal;
+mod logs;
+mod ls;
+mod net;
+mod open;
+mod pull;
+mod rebuild;
+mod reclaim;
+mod rm;
+mod stop;
+mod trust;
+mod up;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{CommandFactory, Parser, Subcommand};
+use lbox_base::{Context as _, Result};
+
+use crate::context::{self, Context};
+use crate::owner;
+
+/// What `exec` and `shell` exit with when lbox itself fails, as Docker does.
+pub const OWN_FAILURE: u8 = 125;
+
+/// Runs a project's devcontainer.json in a rootless, contained box
+#[derive(Debug, Parser)]
+#[command(name = "lbox", version, max_term_width = 100)]
+pub struct Cli {
+    /// Act as if started in this folder
+    #[arg(short = 'C', value_name = "DIR", global = true, display_order = 100)]
+    directory: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    Open(open::Open),
+    Up(up::Up),
+    Exec(exec::Exec),
+    Shell(exec::Shell),
+    Ls(ls::Ls),
+    Stop(stop::Stop),
+    Rm(rm::Rm),
+    Rebuild(rebuild::Rebuild),
+    Logs(logs::Logs),
+    Reclaim(reclaim::Reclaim),
+    Pull(pull::Pull),
+    Images(images::Images),
+    Config(config::Config),
+    Init(init::Init),
+    Trust(trust::Trust),
+    #[command(subcommand)]
+    Net(net::Net),
+    Doctor(doctor::Doctor),
+    #[command(subcommand, hide = true)]
+    Internal(internal::Role),
+}
+
+/// Whether arguments that could not be parsed were meant for `exec` or `shell`.
+pub fn asks_for_exec(arguments: impl Iterator<Item = OsString>) -> bool {
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(arguments);
+    matches.is_ok_and(|matches| matches!(matches.subcommand_name(), Some("exec" | "shell")))
+}
+
+impl Cli {
+    pub fn failure_status(&self) -> u8 {
+        if matches!(self.command, Command::Exec(_) | Command::Shell(_)) { OWN_FAILURE } else { 1 }
+    }
+
+    /// Gives the exit status.
+    pub fn run(self) -> Result<u8> {
+        let done = |()| 0;
+        let enter = |project: Option<&Path>| enter(self.directory.as_deref(), project);
+        match &self.command {
+            Command::Open(open) => open.run(&enter(open.start.dir.as_deref())?).map(done),
+            Command::Up(up) => up.run(&enter(up.start.dir.as_deref())?).map(done),
+            Command::Exec(exec) => exec.run(&enter(None)?),
+            Command::Shell(shell) => shell.run(&enter(None)?),
+            Command::Ls(ls) => ls.run(&enter(None)?).map(done),
+            Command::Stop(stop) => stop.run(&enter(None)?).map(done),
+            Command::Rm(rm) => rm.run(&enter(None)?).map(done),
+            Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
+            Command::Logs(logs) => logs.run(&enter(None)?).map(done),
+            Command::Reclaim(reclaim) => reclaim.run(&enter(None)?).map(done),
+            Command::Pull(pull) => pull.run(&enter(None)?).map(done),
+            Command::Images(images) => images.run(&enter(None)?).map(done),
+            Command::Config(config) => config.run(&enter(config.dir.as_deref())?).map(done),
+            Command::Init(init) => init.run(&enter(None)?).map(done),
+            Command::Trust(trust) => trust.run(&enter(None)?).map(done),
+            Command::Net(net) => net.run(&enter(None)?).map(done),
+            Command::Doctor(doctor) => doctor.run(&enter(None)?),
+            Command::Internal(role) => role.run().map(done),
+        }
+    }
+}
+
+/// Goes where `-C` says, and becomes the owner of the folder that the command is about.
+fn enter(directory: Option<&Path>, project: Option<&Path>) -> Result<Context> {
+    let here = context::folder(directory.unwrap_or(Path::new(".")))?;
+    owner::act_as_owner_of(
+        &project.map_or(Ok(here.clone()), |project| context::folder(&here.join(project)))?,
+    )?;
+    if directory.is_some() {
+        env::set_current_dir(&here).with_context(|| format!("cannot enter {}", here.display()))?;
+    }
+    Context::new(here)
+}

@@ -1,0 +1,73 @@
+//! `lbox rm`.
+
+use clap::Args;
+use lbox_base::{Report, Result};
+use lbox_plan::Decisions;
+use lbox_supervisor::Running;
+use lbox_supervisor::boxes::BoxDir;
+
+use crate::context::Context;
+use crate::{output, start};
+
+/// Delete the box and its files; the workspace is never touched
+#[derive(Debug, Args)]
+pub struct Rm {
+    /// A name from `lbox ls` [default: this folder's box]
+    name: Option<String>,
+    /// Stop the box first if it is running
+    #[arg(short, long)]
+    force: bool,
+    /// Delete the project's named volumes too
+    #[arg(long)]
+    volumes: bool,
+}
+
+impl Rm {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        let left_over = BoxDir::of(&context.dirs, &context.here);
+        if self.volumes
+            && self.name.is_none()
+            && left_over.record()?.is_none()
+            && !left_over.volume_names()?.is_empty()
+        {
+            let _lock = start::lock(&left_over)?;
+            return self.finish_volumes(&left_over);
+        }
+
+        let (dir, record) = context.chosen_box(self.name.as_deref())?;
+        // Stopping ends any lifecycle command that holds the lock. Another may start the box meanwhile.
+        self.stop(&dir, &record.name)?;
+        let _lock = start::lock(&dir)?;
+        self.stop(&dir, &record.name)?;
+        dir.remove()?;
+        // Whatever is put in this folder next is another project.
+        Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
+        output::step(format!("Removed the box {}", record.name));
+        self.finish_volumes(&dir)
+    }
+
+    fn stop(&self, dir: &BoxDir, name: &str) -> Result<()> {
+        match Running::find(dir)? {
+            Some(running) if self.force => running.stop(),
+            Some(_) => Err(Report::new(format!("the box {name} is running"))
+                .or_hint("run `lbox stop` first, or add --force")),
+            None => Ok(()),
+        }
+    }
+
+    fn finish_volumes(&self, dir: &BoxDir) -> Result<()> {
+        let names = dir.volume_names()?.join(", ");
+        if names.is_empty() {
+            return Ok(());
+        }
+        if self.volumes {
+            dir.remove_volumes()?;
+            output::step(format!("Removed the volumes {names}"));
+        } else {
+            output::notice(format!(
+                "kept the volumes {names}; `lbox rm --volumes` in the project's folder deletes them"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,25 @@
+//! `lbox stop`.
+
+use clap::Args;
+use lbox_base::Result;
+use lbox_supervisor::Running;
+
+use crate::context::Context;
+use crate::output;
+
+/// Stop the box; it keeps its files
+#[derive(Debug, Args)]
+pub struct Stop {
+    /// A name from `lbox ls` [default: this folder's box]
+    name: Option<String>,
+}
+
+impl Stop {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        // It takes no lock, so that it can end a lifecycle command that hangs.
+        let (dir, record) = context.chosen_box(self.name.as_deref())?;
+        Running::find(&dir)?.map_or(Ok(()), Running::stop)?;
+        output::step(format!("Box {} is stopped", record.name));
+        Ok(())
+    }
+}

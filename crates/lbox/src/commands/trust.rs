@@ -1,0 +1,82 @@
+//! `lbox trust`.
+
+use clap::{Args, Subcommand};
+use lbox_base::{Report, Result};
+use lbox_plan::{Answer, Decision, Decisions};
+use lbox_supervisor::Running;
+use lbox_supervisor::boxes::BoxDir;
+use serde_json::json;
+
+use crate::context::Context;
+use crate::{output, start};
+
+/// Show or revoke your answers to what the project asks of the host
+#[derive(Debug, Args)]
+pub struct Trust {
+    /// Print the answers as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Action {
+    /// Forget answers, so that the next `up` asks again
+    Revoke {
+        /// From the list that `lbox trust` shows
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Forget every answer for this project
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+    },
+}
+
+impl Trust {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        let folder = context.project_folder()?;
+        let mut decisions = Decisions::load(&context.dirs, &folder)?;
+        let Some(Action::Revoke { ids, all }) = &self.action else { return self.show(decisions.list()) };
+
+        let find = |id: &String| {
+            let found = decisions.list().iter().find(|decision| decision.grant.id() == *id).cloned();
+            found.ok_or_else(|| {
+                Report::new(format!("no answer has the id {id:?}")).or_hint("`lbox trust` lists them")
+            })
+        };
+        let chosen =
+            if *all { decisions.list().to_vec() } else { ids.iter().map(find).collect::<Result<_>>()? };
+        for decision in &chosen {
+            decisions.revoke(&decision.grant)?;
+            output::step(format!("Revoked: {}", decision.grant.description()));
+        }
+
+        let dir = BoxDir::of(&context.dirs, &folder);
+        if let (Some(record), Some(_), false) = (dir.record()?, Running::find(&dir)?, chosen.is_empty()) {
+            output::notice("the running box keeps its mounts, variables and ports until `lbox stop`");
+            start::refresh_network(context, &dir, &record)?;
+        }
+        Ok(())
+    }
+
+    fn show(&self, decisions: &[Decision]) -> Result<()> {
+        if self.json {
+            let entry = |Decision { grant, source, answer }: &Decision| json!({ "id": grant.id(), "answer": answer, "source": source, "description": grant.description(), "grant": grant });
+            return output::json(&decisions.iter().map(entry).collect::<Vec<_>>());
+        }
+        if decisions.is_empty() {
+            output::step("This project has no grants");
+            return Ok(());
+        }
+        let row = |Decision { grant, source, answer }: &Decision| {
+            let answer = match answer {
+                Answer::Always => "allowed",
+                Answer::UntilBoxRuns => "once",
+                Answer::Declined => "declined",
+            };
+            [grant.id(), answer.into(), source.to_string(), grant.description()]
+        };
+        output::table(["ID", "ANSWER", "ASKED BY", "REQUEST"], decisions.iter().map(row))
+    }
+}

@@ -1,0 +1,101 @@
+//! Who is asking, and about which folder.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use lbox_base::{Context as _, Dirs, Report, Result};
+use lbox_image::Store;
+use lbox_plan::{Env, Host, Settings};
+use lbox_runtime::host::HostUser;
+use lbox_supervisor::boxes::{BoxDir, Record};
+
+#[derive(Debug)]
+pub struct Context {
+    pub user: HostUser,
+    pub dirs: Dirs,
+    /// The current folder, or the one that `-C` named. Canonical.
+    pub here: PathBuf,
+}
+
+/// Makes a path that the user gave canonical, and sees that it is a folder.
+pub fn folder(path: &Path) -> Result<PathBuf> {
+    let found = path.join(".").metadata().and_then(|_| path.canonicalize());
+    let found = found.with_context(|| format!("cannot enter {}", path.display()));
+    found.map_err(|report| report.or_hint("name a project's folder"))
+}
+
+impl Context {
+    pub fn new(here: PathBuf) -> Result<Self> {
+        let user = HostUser::current()?;
+        Ok(Self { dirs: Dirs::new(&user.home, |name| env::var_os(name)), user, here })
+    }
+
+    pub fn store(&self) -> Store {
+        Store::new(self.dirs.data.join("images"))
+    }
+
+    pub fn settings(&self, project: Option<&Path>) -> Result<Settings> {
+        Settings::load(&self.dirs, &self.user.home, project)
+    }
+
+    /// What the planner needs to know for a project.
+    pub fn host(&self, project: &Path) -> Result<Host> {
+        Ok(Host {
+            home: self.user.home.clone(),
+            user: self.user.name.clone(),
+            dirs: self.dirs.clone(),
+            env: variables(),
+            settings: self.settings(Some(project))?,
+        })
+    }
+
+    /// The box of this folder, or of the nearest one above that has a box.
+    pub fn nearest_box(&self) -> Result<(BoxDir, Record)> {
+        BoxDir::nearest(&self.dirs, &self.here)?.ok_or_else(|| {
+            Report::new(format!("{} has no box, and nor has any folder above it", self.here.display()))
+                .or_hint("`lbox up` makes one, and `lbox ls` lists those you have")
+        })
+    }
+
+    /// The box of this name, or else the nearest.
+    pub fn chosen_box(&self, name: Option<&str>) -> Result<(BoxDir, Record)> {
+        let Some(name) = name else { return self.nearest_box() };
+        let found = self.boxes()?.into_iter().find(|(_, record)| record.name == name);
+        found.ok_or_else(|| {
+            Report::new(format!("there is no box called {name:?}")).or_hint("`lbox ls` lists them")
+        })
+    }
+
+    /// Every box, by name. One that cannot be read is reported, and hides no other.
+    pub fn boxes(&self) -> Result<Vec<(BoxDir, Record)>> {
+        let mut boxes = Vec::new();
+        for dir in BoxDir::all(&self.dirs)? {
+            match dir.record() {
+                Ok(record) => boxes.extend(record.map(|record| (dir, record))),
+                Err(report) => crate::output::notice(report),
+            }
+        }
+        boxes.sort_by(|(_, one), (_, other)| one.name.cmp(&other.name));
+        Ok(boxes)
+    }
+
+    /// The folder of the nearest box. Without one, the nearest that has a configuration within this
+    /// git repository, or else this one.
+    pub fn project_folder(&self) -> Result<PathBuf> {
+        if let Some((_, record)) = BoxDir::nearest(&self.dirs, &self.here)? {
+            return Ok(record.project.folder);
+        }
+        let depth = self.here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let configured = self.here.ancestors().take(depth + 1).find(|folder| has_config(folder));
+        Ok(configured.unwrap_or(&self.here).into())
+    }
+}
+
+pub fn has_config(folder: &Path) -> bool {
+    devcontainer_schema::discover(folder).is_ok_and(|files| !files.is_empty())
+}
+
+/// This process's variables, but for any that are not UTF-8.
+pub fn variables() -> Env {
+    env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+}

@@ -1,0 +1,131 @@
+//! The editor server in a box.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use lbox_base::stored::Stored;
+use lbox_base::{Channel, Context as _, Dirs, Report, Result};
+use lbox_net::EditorAddress;
+use lbox_plan::EditorSettings;
+use lbox_runtime::fs::{Overlay, Stage};
+use lbox_runtime::ids::Outer;
+use lbox_runtime::init::{Address, Exit, Request};
+use lbox_supervisor::{EDITOR_DATA, EDITOR_SOCKET, Tool};
+use lbox_tools::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use crate::context::Context;
+use crate::process::{Remote, has_input};
+use crate::{images, output};
+
+const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+const START_PATIENCE: Duration = Duration::from_secs(60);
+
+/// An editor, ready to be brought into a box.
+#[derive(Debug, Serialize, Deserialize)]
+struct Kit {
+    tools: [Tool; 2],
+    serve: Vec<String>,
+    install_extensions: Vec<String>,
+}
+
+/// `editor.json`. A browser keeps an editor's state by origin, so a box keeps its address.
+#[derive(Serialize, Deserialize)]
+struct Remembered {
+    address: EditorAddress,
+}
+
+impl Stored for Remembered {
+    const VERSION: u32 = 1;
+}
+
+/// Starts the editor unless it runs, and gives its URL.
+pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) -> Result<String> {
+    let dialer = remote.running.session()?;
+    dialer.send(&Request::Dial).context("the box's init does not answer")?;
+    let answers = || Address::Socket(EDITOR_SOCKET.into()).dial(&dialer).is_ok();
+    if !answers() {
+        let extensions = remote.plan().extensions.clone();
+        let kit = find(context, settings, &extensions)?;
+        output::step("Starting the editor");
+        kit.tools.into_iter().try_for_each(|tool| remote.running.mount(tool))?;
+        await_start(&remote.service("editor", kit.serve)?, answers)?;
+        if !extensions.is_empty() {
+            output::step(format!("Installing {} in the background; see `lbox logs`", extensions.join(", ")));
+            remote.service("installer of extensions", kit.install_extensions)?;
+        }
+    }
+
+    let file = remote.dir.path().join("editor.json");
+    let before = Remembered::load(&file)?.map(|remembered| remembered.address);
+    let address = remote.running.gateway()?.publish_editor(EDITOR_SOCKET.into(), before.clone())?;
+    if before.as_ref() != Some(&address) {
+        Remembered { address: address.clone() }.save(&file)?;
+    }
+    let folder = utf8_percent_encode(&remote.plan().workspace_folder, IN_QUERY);
+    Ok(format!("{}&folder={folder}", address.url()))
+}
+
+fn await_start(service: &Channel, answers: impl Fn() -> bool) -> Result<()> {
+    let start = Instant::now();
+    while !answers() {
+        thread::sleep(Duration::from_millis(20));
+        if has_input(service) && service.receive::<Exit>().is_ok() {
+            return Err(
+                Report::new("the editor ended as it started").or_hint("`lbox logs` shows what it said")
+            );
+        }
+        if start.elapsed() > START_PATIENCE {
+            return Err(
+                Report::new("the editor did not start in time").or_hint("`lbox logs` shows what it said")
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The host's editor, unless there is none or the settings prefer an image's.
+pub fn on_host(settings: &EditorSettings) -> Result<Option<Editor>> {
+    let search_path = env::var_os("PATH").filter(|_| settings.image.is_none());
+    Ok(Editor::locate(settings.path.as_deref(), search_path.as_deref())?)
+}
+
+/// From the settings, else `PATH`, else code-server's official image.
+fn find(context: &Context, settings: &EditorSettings, extensions: &[String]) -> Result<Kit> {
+    let cache = context.dirs.cache.join("tools");
+    Dirs::create_private(&cache)?;
+    if let Some(editor) = on_host(settings)? {
+        return kit(&editor, (vec![editor.app_dir()], "/".into()), &cache, extensions);
+    }
+
+    let reference = settings.image.as_deref().unwrap_or(EDITOR_IMAGE).parse()?;
+    let image = images::find_or_pull(context, &reference).map_err(|report| Report {
+        hint: Some("install code-server or openvscode-server, or set editor.path in config.toml".into()),
+        ..report.during("cannot get an editor")
+    })?;
+    Outer::run(|| {
+        let root = Overlay { layers: &image.layers, upper: None }.mount(&Stage::create()?, "editor")?;
+        let editor = Editor::in_root(root.path())?;
+        let folder =
+            editor.app_dir().strip_prefix(root.path()).context("the editor is not in its image")?.into();
+        kit(&editor, (image.layers.clone(), folder), &cache, extensions)
+    })
+}
+
+fn kit(
+    editor: &Editor,
+    (layers, folder): (Vec<PathBuf>, PathBuf),
+    cache: &Path,
+    extensions: &[String],
+) -> Result<Kit> {
+    let name = |mount: &str| mount.rsplit('/').next().unwrap_or(mount).to_owned();
+    let runtime =
+        Tool { name: name(EDITOR_RUNTIME_MOUNT), layers: vec![editor.runtime(cache)?], folder: "/".into() };
+    Ok(Kit {
+        tools: [Tool { name: name(EDITOR_MOUNT), layers, folder }, runtime],
+        serve: editor.serve_command(EDITOR_SOCKET, EDITOR_DATA),
+        install_extensions: editor.install_command(EDITOR_DATA, extensions),
+    })
+}

@@ -1,0 +1,73 @@
+//! Pulling, with progress bars.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
+use lbox_base::{Context as _, Dirs, Result};
+use lbox_image::{Image, Progress, Reference, Registries, Source};
+use lbox_runtime::ids::Outer;
+
+use crate::context::Context;
+use crate::output;
+
+/// The stored image of this name, pulled if there is none.
+pub fn find_or_pull(context: &Context, reference: &Reference) -> Result<Image> {
+    context.store().find(reference)?.map_or_else(|| pull(context, reference), Ok)
+}
+
+pub fn pull(context: &Context, reference: &Reference) -> Result<Image> {
+    let registries: Registries = context.settings(None)?.registries.try_into().with_context(|| {
+        format!("cannot use [registries] in {}", context.dirs.config.join("config.toml").display())
+    })?;
+    let source = Source::prepare(reference, &registries, &context.user.home)?;
+    Dirs::create_private(&context.dirs.data)?;
+    output::step(format!("Pulling {}", reference.short()));
+    let image = Outer::run(|| lbox_image::pull(&context.store(), &source, &Bars::default()))?;
+    output::step(format!("Pulled {} ({} unpacked)", reference.short(), HumanBytes(image.size)));
+    Ok(image)
+}
+
+/// A bar for each layer. They stay hidden unless stderr is a terminal.
+#[derive(Default)]
+struct Bars {
+    screen: MultiProgress,
+    layers: Mutex<HashMap<String, ProgressBar>>,
+}
+
+impl Bars {
+    fn with_bar(&self, id: &str, act: impl FnOnce(&ProgressBar)) {
+        let mut layers = self.layers.lock().unwrap_or_else(PoisonError::into_inner);
+        act(layers.entry(id.into()).or_insert_with(|| {
+            let style =
+                ProgressStyle::with_template("  {prefix} [{bar:30}] {bytes}/{total_bytes} {bytes_per_sec}");
+            let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+            self.screen.add(ProgressBar::no_length().with_style(style).with_prefix(id.to_owned()))
+        }));
+    }
+}
+
+impl Progress for Bars {
+    fn layer_started(&self, id: &str, total: u64) {
+        self.with_bar(id, |bar| {
+            bar.set_length(total);
+            bar.set_position(0);
+        });
+    }
+
+    fn layer_advanced(&self, id: &str, bytes: u64) {
+        self.with_bar(id, |bar| bar.inc(bytes));
+    }
+
+    fn layer_retrying(&self, id: &str, cause: &str) {
+        self.warning(&format!("trying layer {id} again: {cause}"));
+    }
+
+    fn layer_finished(&self, id: &str) {
+        self.with_bar(id, ProgressBar::finish_and_clear);
+    }
+
+    fn warning(&self, message: &str) {
+        self.screen.suspend(|| output::notice(message));
+    }
+}

@@ -1,0 +1,39 @@
+//! Started by root, lbox acts as the workspace's owner.
+
+use std::env;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use lbox_base::{Context, Result};
+use lbox_net::gateway::PROXY_VARIABLES;
+use lbox_runtime::host::HostUser;
+
+/// The rest of root's variables may hold root's secrets, or lead to root's files.
+const PASSED_ON: &[&str] =
+    &["PATH", "TERM", "COLORTERM", "NO_COLOR", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "LBOX_NO_IDMAP"];
+const PLACES: &[&str] = &["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
+
+/// Starts this command again as the folder's owner. Returns only if there is no need, or on failure.
+pub fn act_as_owner_of(folder: &Path) -> Result<()> {
+    let owner = folder.metadata().with_context(|| format!("cannot look at {}", folder.display()))?.uid();
+    if !rustix::process::geteuid().is_root() || owner == 0 {
+        return Ok(());
+    }
+    let user = HostUser::with_uid(owner)
+        .map_err(|report| report.during(format!("cannot act as the owner of {}", folder.display())))?;
+
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("lbox").args(env::args_os().skip(1)).env_clear();
+    let variable = |name: &&'static str| Some((*name, env::var_os(name)?));
+    command.envs(PASSED_ON.iter().chain(&PROXY_VARIABLES).filter_map(variable));
+    command.envs(PLACES.iter().filter_map(variable).filter(|(_, path)| belongs_to(path.as_ref(), owner)));
+    command.env("HOME", &user.home).env("USER", &user.name).env("LOGNAME", &user.name);
+    user.assume()?;
+    Err(command.exec()).context("cannot start lbox again")
+}
+
+fn belongs_to(path: &Path, uid: u32) -> bool {
+    path.ancestors().find_map(|path| path.metadata().ok()).is_some_and(|found| found.uid() == uid)
+}

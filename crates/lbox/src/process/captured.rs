@@ -1,0 +1,89 @@
+//! A process in a box whose output lbox reads, rather than hands to the terminal.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::time::{Duration, Instant};
+
+use lbox_base::{Channel, Context, Report, Result, text};
+use lbox_runtime::init::{Control, Exit, Process, Request, Streams};
+use rustix::event::PollFlags;
+use rustix::io::{Errno, ioctl_fionbio, read};
+
+use super::{Remote, either, stopped_meanwhile};
+use crate::output;
+
+const MAX_LINE: usize = 256 << 10;
+/// As much as a pipe holds.
+const CHUNK: usize = 64 << 10;
+
+/// Dropping this ends the process, unless it was detached.
+#[derive(Debug)]
+pub struct Captured {
+    session: Channel,
+    /// `None` once it has closed.
+    output: Option<OwnedFd>,
+    unfinished: Vec<u8>,
+}
+
+impl Captured {
+    pub fn start(remote: &Remote, process: Process) -> Result<Self> {
+        let (session, mut fds) =
+            remote.start(&Request::Exec(process, Streams::Output)).map_err(|error| error.report)?;
+        let output = fds.pop().ok_or_else(|| Report::new("the box's init sent no stream"))?;
+        ioctl_fionbio(&output, true).context("the box's init sent the wrong stream")?;
+        Ok(Self { session, output: Some(output), unfinished: Vec::new() })
+    }
+
+    /// Hands over each line, with its `\n` or `\r`, until the process ends. `None` means that `limit` came first.
+    pub fn wait(&mut self, limit: Option<Duration>, mut on_line: impl FnMut(&str)) -> Result<Option<Exit>> {
+        let start = Instant::now();
+        let has_ended = loop {
+            let left = limit.map(|limit| limit.saturating_sub(start.elapsed()));
+            let [has_ended, _] =
+                either((&self.session, PollFlags::IN), self.output.as_ref().map(AsFd::as_fd), left);
+            self.read_some(&mut on_line);
+            if has_ended || left == Some(Duration::ZERO) {
+                break has_ended;
+            }
+        };
+        if !self.unfinished.is_empty() {
+            self.unfinished.push(b'\n');
+            self.finish_line(&mut on_line);
+        }
+        has_ended.then(|| self.session.receive().map_err(|_| stopped_meanwhile())).transpose()
+    }
+
+    /// Leaves the process running, with its output going to the box's log.
+    pub fn detach(self) -> Result<()> {
+        self.session.send(&Control::Detach).map_err(|_| stopped_meanwhile())
+    }
+
+    fn read_some(&mut self, on_line: &mut impl FnMut(&str)) {
+        let mut buffer = vec![0; CHUNK];
+        match self.output.as_ref().map(|output| read(output, &mut buffer[..])) {
+            None | Some(Err(Errno::AGAIN | Errno::INTR)) => {}
+            Some(Ok(0) | Err(_)) => self.output = None,
+            Some(Ok(count)) => {
+                let is_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
+                for piece in buffer[..count].split_inclusive(is_end) {
+                    self.unfinished.extend(piece);
+                    if piece.last().is_some_and(is_end) || self.unfinished.len() > MAX_LINE {
+                        self.finish_line(on_line);
+                    }
+                }
+            }
+        }
+    }
+
+    fn finish_line(&mut self, on_line: &mut impl FnMut(&str)) {
+        on_line(&String::from_utf8_lossy(&self.unfinished));
+        self.unfinished.clear();
+    }
+}
+
+/// Shows a line of a command's output behind a margin, so that it cannot pass for lbox's own words.
+pub fn show_line(label: Option<&str>, line: &str) {
+    let label = label.map(|label| format!("[{}] ", text::one_line(label))).unwrap_or_default();
+    let (content, end) =
+        line.strip_suffix('\r').map_or((line.trim_end_matches('\n'), '\n'), |content| (content, '\r'));
+    output::to_stderr(&format!("  | {label}{}{end}", text::with_colors(content, output::has_color())));
+}

@@ -1,0 +1,186 @@
+//! Getting the user's answer to what a project asks of the host.
+
+use clap::Args;
+use lbox_base::{Report, Result};
+use lbox_image::Reference;
+use lbox_plan::{Decisions, Host, ImageFacts, ImageSource, Planned, Project, Request, State, Survey, Task};
+
+use crate::output;
+
+#[derive(Debug, Clone, Copy, Default, Args)]
+pub struct GrantFlags {
+    /// Accept everything that the project asks of the host
+    #[arg(long, conflicts_with = "without_grants")]
+    pub trust: bool,
+    /// Start without anything that the project asks of the host
+    #[arg(long)]
+    pub without_grants: bool,
+}
+
+#[derive(Debug)]
+pub struct Grants<'a> {
+    project: Project,
+    host: &'a Host,
+    flags: GrantFlags,
+    decisions: Decisions,
+}
+
+impl<'a> Grants<'a> {
+    pub fn load(project: &Project, host: &'a Host, flags: GrantFlags) -> Result<Self> {
+        Ok(Self {
+            decisions: Decisions::load(&host.dirs, &project.folder)?,
+            project: project.clone(),
+            host,
+            flags,
+        })
+    }
+
+    /// The image to use, or `None` for the host image. Its name may need a grant of its own.
+    pub fn image_source(&mut self) -> Result<Option<Reference>> {
+        loop {
+            match lbox_plan::image_source(&self.project, self.host, &self.decisions)? {
+                ImageSource::Host => return Ok(None),
+                ImageSource::Registry(reference) => return Ok(Some(reference.parse()?)),
+                ImageSource::NeedsGrants(requests) if self.flags.without_grants => {
+                    self.decisions.decline(&requests)?
+                }
+                ImageSource::NeedsGrants(requests) => self.decide(&requests)?,
+            }
+        }
+    }
+
+    pub fn wants_initialize(&self) -> Result<bool> {
+        Ok(!self.flags.without_grants && self.survey(None)?.requests.iter().any(Request::is_initialize))
+    }
+
+    /// Gets an answer to every request, and gives `initializeCommand` if it is approved.
+    pub fn settle(&mut self, image: Option<&ImageFacts>) -> Result<Vec<Task>> {
+        if self.flags.without_grants {
+            return Ok(Vec::new());
+        }
+        // One answer can bring up more requests, such as the variables that an env file names.
+        loop {
+            let survey = self.survey(image)?;
+            let is_open = |request: &&Request| match request.state {
+                State::Approved => false,
+                State::Declined => self.flags.trust,
+                State::Undecided => true,
+            };
+            let open: Vec<_> = survey.requests.iter().filter(is_open).cloned().collect();
+            if open.is_empty() {
+                self.decisions.forget_unasked(&survey)?;
+                return Ok(survey.initialize);
+            }
+            self.decide(&open)?;
+        }
+    }
+
+    /// For a box that runs: `--trust` counts for its next start, but for `initializeCommand`.
+    pub fn trust_if_told(&mut self, image: &ImageFacts) -> Result<()> {
+        if !self.flags.trust {
+            return Ok(());
+        }
+        let requests = self.survey(Some(image))?.requests;
+        self.decisions.approve(
+            requests.iter().filter(|request| request.state != State::Approved && !request.is_initialize()),
+        )
+    }
+
+    pub fn plan(&self, image: &ImageFacts) -> Result<Planned> {
+        let none = Decisions::none(&self.host.dirs, &self.project.folder);
+        let decisions = if self.flags.without_grants { &none } else { &self.decisions };
+        lbox_plan::plan(&self.project, Some(image), self.host, decisions)
+    }
+
+    pub fn box_starts(&mut self) -> Result<()> {
+        self.decisions.box_started()
+    }
+
+    fn survey(&self, image: Option<&ImageFacts>) -> Result<Survey> {
+        lbox_plan::survey(&self.project, image, self.host, &self.decisions)
+    }
+
+    fn decide(&mut self, requests: &[Request]) -> Result<()> {
+        let list = numbered(requests);
+        if self.flags.trust {
+            output::step(format!("Granted by --trust:\n{list}"));
+            return self.decisions.approve(requests);
+        }
+        if !output::can_ask() {
+            return Err(Report::new(format!("this project asks for access beyond its box:\n{list}"))
+                .or_hint(
+                    "answer in a terminal, accept it all with --trust, or start with --without-grants",
+                ));
+        }
+
+        output::step(format!("\nThis project asks for access beyond its box:\n\n{list}\n"));
+        let chosen = ask_which(requests.len())?;
+        for (request, is_chosen) in requests.iter().zip(chosen) {
+            match is_chosen {
+                false if request.is_required() => return Err(nothing_started()),
+                false => self.decisions.decline([request])?,
+                true if request.is_initialize() && ask_always()? => {
+                    self.decisions.approve_always([request])?
+                }
+                true => self.decisions.approve([request])?,
+            }
+        }
+        Ok(())
+    }
+}
+
+fn numbered(requests: &[Request]) -> String {
+    let entry = |(index, request): (usize, &Request)| {
+        format!("  {}. {}\n     (asked by {})", index + 1, request.description, request.source)
+    };
+    requests.iter().enumerate().map(entry).collect::<Vec<_>>().join("\n")
+}
+
+fn ask_which(count: usize) -> Result<Vec<bool>> {
+    loop {
+        let answer = output::ask("Allow which? [a]ll, [n]one, numbers such as 1 3, or Enter to cancel:")?;
+        if answer.is_empty() {
+            return Err(nothing_started());
+        }
+        if let Some(chosen) = parse_choice(&answer, count) {
+            return Ok(chosen);
+        }
+    }
+}
+
+fn parse_choice(answer: &str, count: usize) -> Option<Vec<bool>> {
+    let mut chosen = vec![matches!(answer, "a" | "all"); count];
+    if !matches!(answer, "a" | "all" | "n" | "no" | "none") {
+        for number in answer.split([' ', ',']).filter(|word| !word.is_empty()) {
+            *chosen.get_mut(number.parse::<usize>().ok()?.checked_sub(1)?)? = true;
+        }
+    }
+    Some(chosen)
+}
+
+fn ask_always() -> Result<bool> {
+    output::notice(
+        "initializeCommand may call files that the box can edit, so lbox asks again whenever the box has run. \
+         With \"always\", the box can run anything on your computer by editing such a file.",
+    );
+    Ok(output::ask("Press Enter to allow it this once, or type \"always\":")? == "always")
+}
+
+fn nothing_started() -> Report {
+    Report::new("nothing was started").or_hint("run the command again to answer")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unclear_answer_chooses_nothing() {
+        assert_eq!(parse_choice("3, 1", 3), Some(vec![true, false, true]));
+        assert_eq!(parse_choice("all", 2), Some(vec![true, true]));
+        assert_eq!(parse_choice("n", 2), Some(vec![false, false]));
+        for answer in ["0", "1 4", "maybe", "-1", "a 1"] {
+            assert_eq!(parse_choice(answer, 3), None, "{answer}");
+        }
+    }
+}

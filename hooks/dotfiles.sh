@@ -1,0 +1,34 @@
+#!/bin/sh
+# Usage: dotfiles REPOSITORY TARGET [INSTALL_COMMAND]
+# Clones the user's dotfiles and installs them, by the conventions that other dev container tools use.
+set -e
+repository=$1 target=$2 install=${3-}
+case $target in /*) ;; *) target=$HOME/$target ;; esac
+
+if ! command -v git >/dev/null; then
+    echo "the image has no git to clone your dotfiles with" >&2
+    exit 1
+fi
+[ -e "$target/.git" ] || GIT_TERMINAL_PROMPT=0 git clone --quiet -- "$repository" "$target"
+cd "$target"
+
+if [ -z "$install" ]; then
+    for name in install.sh install bootstrap.sh bootstrap script/bootstrap setup.sh setup script/setup; do
+        if [ -f "$name" ]; then
+            install=$name
+            break
+        fi
+    done
+fi
+
+if [ -f "$install" ]; then
+    chmod +x -- "$install"
+    case $install in /*) "$install" ;; *) "./$install" ;; esac
+elif [ -n "$install" ]; then
+    sh -c "$install"
+else
+    for file in "$PWD"/.[!.]*; do
+        [ -e "$file" ] || continue
+        case ${file##*/} in .git | .github | .gitignore | .gitmodules) ;; *) ln -sfn -- "$file" "$HOME/" ;; esac
+    done
+fi
