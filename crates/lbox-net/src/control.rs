@@ -108,6 +108,7 @@ pub(crate) enum Request {
     SetPolicy(Policy),
     Forward(Forward),
     PublishEditor { socket: String, preferred: Option<EditorAddress> },
+    EditorTicket,
     Status,
     Refusals { since: SystemTime },
 }
@@ -135,6 +136,11 @@ impl Client {
     /// same answer. If the port of `preferred` is taken, the name and the token are new as well.
     pub fn publish_editor(&self, socket: String, preferred: Option<EditorAddress>) -> Result<EditorAddress> {
         self.ask(Request::PublishEditor { socket, preferred })
+    }
+
+    /// Like [`EditorAddress::url`], but good only once and for a minute, so fit for a command line.
+    pub fn editor_ticket_url(&self) -> Result<String> {
+        self.ask(Request::EditorTicket)
     }
 
     pub fn status(&self) -> Result<Status> {

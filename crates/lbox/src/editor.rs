@@ -21,6 +21,8 @@ use crate::process::{Remote, has_input};
 use crate::{images, output};
 
 const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+/// `[["skipWelcome","true"]]`. openvscode-server's tour would take the focus from whoever is typing.
+const SKIP_TOUR: &str = "payload=%5B%5B%22skipWelcome%22,%22true%22%5D%5D";
 const START_PATIENCE: Duration = Duration::from_secs(60);
 
 /// An editor, ready to be brought into a box.
@@ -64,8 +66,17 @@ pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) 
     if before.as_ref() != Some(&address) {
         Remembered { address: address.clone() }.save(&file)?;
     }
+    Ok(with_view(&address.url(), remote))
+}
+
+/// The URL to give a browser. Other users can read its command line, so this one works only once.
+pub fn ticket_url(remote: &Remote) -> Result<String> {
+    Ok(with_view(&remote.running.gateway()?.editor_ticket_url()?, remote))
+}
+
+fn with_view(url: &str, remote: &Remote) -> String {
     let folder = utf8_percent_encode(&remote.plan().workspace_folder, IN_QUERY);
-    Ok(format!("{}&folder={folder}", address.url()))
+    format!("{url}&folder={folder}&{SKIP_TOUR}")
 }
 
 fn await_start(service: &Channel, answers: impl Fn() -> bool) -> Result<()> {

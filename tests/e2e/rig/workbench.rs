@@ -13,11 +13,6 @@ impl Workbench {
     pub fn open(world: &World, url: &str, file: &str) -> Self {
         let browser = Browser::start(world);
         browser.open(url);
-        // The tour for first-time users would take the focus at a moment that cannot be foreseen.
-        let skip_tour = r#"const url = new URL(location);
-            url.searchParams.set('payload', '[["skipWelcome","true"]]');
-            return url.href"#;
-        browser.open(browser.run(skip_tour, &[]).as_str().unwrap());
         browser.wait_for(".explorer-folders-view .monaco-list-row", file);
         Self { browser }
     }

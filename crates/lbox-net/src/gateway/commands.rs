@@ -73,6 +73,7 @@ fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
         }
         Request::Forward(forward) => encode(ports::forward(gateway, forward)?),
         Request::PublishEditor { socket, preferred } => encode(door::publish(gateway, socket, preferred)?),
+        Request::EditorTicket => encode(door::ticket_url(gateway)?),
         Request::Status => encode(status(gateway)),
         Request::Refusals { since } => encode(gateway.log.refusals(since)),
     }

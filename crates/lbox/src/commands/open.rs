@@ -44,7 +44,7 @@ impl Open {
         summary["url"] = url.as_str().into();
         if self.start.json { output::json(&summary) } else { output::line(&url) }?;
         if !self.no_launch
-            && let Err(report) = browser::open(settings, &url)
+            && let Err(report) = editor::ticket_url(&remote).and_then(|url| browser::open(settings, &url))
         {
             output::notice(format!("{report}; open the URL yourself"));
         }

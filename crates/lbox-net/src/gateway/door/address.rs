@@ -22,8 +22,12 @@ pub fn bind(preferred: Option<EditorAddress>) -> io::Result<(Port, EditorAddress
     }
     let port = on(0)?;
     let name = format!("lbox-{}.localhost", random::<NAME_BYTES>()?);
-    let address = EditorAddress { name, port: port.address.port(), token: random::<TOKEN_BYTES>()? };
+    let address = EditorAddress { name, port: port.address.port(), token: secret()? };
     Ok((port, address))
+}
+
+pub fn secret() -> io::Result<String> {
+    random::<TOKEN_BYTES>()
 }
 
 /// Whether a `Host` header names the editor of any box.

@@ -7,7 +7,8 @@ use subtle::ConstantTimeEq;
 use crate::EditorAddress;
 
 const COOKIE: &str = "lbox-editor=";
-const PARAMETER: &str = "tkn=";
+const TOKEN: &str = "tkn=";
+const TICKET: &str = "ticket=";
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -17,7 +18,8 @@ pub enum Verdict {
     Refuse(&'static str),
 }
 
-pub fn judge<B>(door: &EditorAddress, request: &Request<B>) -> Verdict {
+/// `redeem` uses up a ticket, and tells whether it was good.
+pub fn judge<B>(door: &EditorAddress, request: &Request<B>, redeem: impl FnOnce(&str) -> bool) -> Verdict {
     let (headers, uri) = (request.headers(), request.uri());
     let host = format!("{}:{}", door.name, door.port);
     if values(headers, "host").ne([host.as_bytes()]) || uri.authority().is_some() {
@@ -27,18 +29,26 @@ pub fn judge<B>(door: &EditorAddress, request: &Request<B>) -> Verdict {
         return Verdict::Refuse("other sites may not use the editor");
     }
     let is_token = |offer: &[u8]| bool::from(offer.ct_eq(door.token.as_bytes()));
-    let parameters = || uri.query().unwrap_or_default().split('&').filter(|parameter| !parameter.is_empty());
-    let offers: Vec<_> = parameters().filter_map(|parameter| parameter.strip_prefix(PARAMETER)).collect();
-    let admitted = offers.iter().any(|offer| is_token(offer.as_bytes()))
+    let parameters = uri.query().unwrap_or_default().split('&').filter(|parameter| !parameter.is_empty());
+    // The editor itself is only ever entered at its root, so other paths may use `ticket` as they like.
+    let is_ticket = |parameter: &str| uri.path() == "/" && parameter.starts_with(TICKET);
+    let (offers, rest): (Vec<_>, Vec<_>) =
+        parameters.partition(|parameter| parameter.starts_with(TOKEN) || is_ticket(parameter));
+    let ticket = offers.iter().find_map(|offer| offer.strip_prefix(TICKET));
+    // The ticket comes first: it must be used up even if the browser has the cookie already.
+    let admitted = ticket.is_some_and(redeem)
+        || offers.iter().filter_map(|offer| offer.strip_prefix(TOKEN)).map(str::as_bytes).any(is_token)
         || cookies(headers).filter_map(|cookie| cookie.strip_prefix(COOKIE.as_bytes())).any(is_token);
     if !admitted {
-        return Verdict::Refuse("the editor needs its token; run `lbox open` in the project");
+        return Verdict::Refuse(match ticket {
+            Some(_) => "this link has expired or was already used; run `lbox open` in the project",
+            None => "the editor needs its token; run `lbox open` in the project",
+        });
     }
     if offers.is_empty() {
         return Verdict::Pass;
     }
-    let rest =
-        parameters().filter(|parameter| !parameter.starts_with(PARAMETER)).collect::<Vec<_>>().join("&");
+    let rest = rest.join("&");
     let separator = if rest.is_empty() { "" } else { "?" };
     Verdict::Welcome(format!("{}{}{separator}{rest}", door.origin(), uri.path()))
 }

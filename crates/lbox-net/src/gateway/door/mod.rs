@@ -2,6 +2,7 @@
 
 mod address;
 mod check;
+mod tickets;
 
 use std::cell::{Cell, RefCell};
 use std::io;
@@ -13,12 +14,13 @@ use hyper::body::{Bytes, Incoming};
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, StatusCode, header};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use lbox_base::{Context, Result};
+use lbox_base::{Context, Report, Result};
 use tokio::net::TcpStream;
 use tokio::task::spawn_local;
 
 pub use self::address::is_editor_host;
 use self::check::Verdict;
+use self::tickets::Tickets;
 use super::stream::Stream;
 use super::{BoxAddress, BoxDialer, Gateway};
 use crate::EditorAddress;
@@ -30,6 +32,7 @@ type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 pub struct Door {
     pub address: EditorAddress,
     socket: RefCell<String>,
+    tickets: RefCell<Tickets>,
     dial: BoxDialer,
     websockets: Cell<usize>,
     last_closed: Cell<Option<Instant>>,
@@ -45,6 +48,7 @@ pub fn publish(gateway: &Gateway, socket: String, preferred: Option<EditorAddres
     let door = Rc::new(Door {
         address: address.clone(),
         socket: socket.into(),
+        tickets: RefCell::default(),
         dial: gateway.dial.clone(),
         websockets: Cell::new(0),
         last_closed: Cell::new(None),
@@ -52,6 +56,13 @@ pub fn publish(gateway: &Gateway, socket: String, preferred: Option<EditorAddres
     *published = Some(door.clone());
     port.serve(move |client| door.clone().serve(client));
     Ok(address)
+}
+
+/// A URL that opens the door once.
+pub fn ticket_url(gateway: &Gateway) -> Result<String> {
+    let door = gateway.door.borrow().clone().ok_or_else(|| Report::new("the box has no editor"))?;
+    let ticket = door.tickets.borrow_mut().issue(Instant::now()).context("cannot make a ticket")?;
+    Ok(format!("{}/?ticket={ticket}", door.address.origin()))
 }
 
 impl Door {
@@ -81,7 +92,8 @@ impl Door {
             let body = Either::Right(format!("lbox: {words}\n").into());
             own(status).header(header::CONTENT_TYPE, "text/plain; charset=utf-8").body(body)
         };
-        let mut response = match check::judge(&self.address, &request) {
+        let redeem = |ticket: &str| self.tickets.borrow_mut().redeem(ticket, Instant::now());
+        let mut response = match check::judge(&self.address, &request, redeem) {
             Verdict::Refuse(why) => say(StatusCode::FORBIDDEN, why)?,
             Verdict::Welcome(location) => own(StatusCode::FOUND)
                 .header(header::LOCATION, location)
