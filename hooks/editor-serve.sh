@@ -13,6 +13,10 @@ mkdir -p -- "$(dirname -- "$1")" "$2/data/User"
 }
 END
 
+# Empty, it makes code-server leave links to localhost as they are, instead of leading them to its proxy,
+# which is off. `http://localhost:{{port}}` would not do: the page parses that as a URL, and fails to load.
+export VSCODE_PROXY_URI="${VSCODE_PROXY_URI-}"
+
 # A server that was killed leaves its socket, and openvscode-server will not replace it.
 rm -f -- "$1"
 shift 2

@@ -32,9 +32,10 @@ impl Editor {
         command
     }
 
-    /// Installs extensions, given as ids or paths of `.vsix` files, and exits.
+    /// Installs extensions, given as ids or paths of `.vsix` files, names those that fail, and exits.
     pub fn install_command(&self, data_dir: &str, extensions: &[impl AsRef<str>]) -> Vec<String> {
-        let mut command = self.base_command(data_dir);
+        let mut command = vec![format!("{EDITOR_RUNTIME_MOUNT}/install")];
+        command.extend(self.base_command(data_dir));
         // Joined by `=`, so that no name is taken for an option.
         command.extend(extensions.iter().map(|name| format!("--install-extension={}", name.as_ref())));
         if extensions.is_empty() {

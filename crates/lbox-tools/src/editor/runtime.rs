@@ -7,6 +7,7 @@ use crate::bundle::{Bundle, Program, script};
 use crate::error::Result;
 
 const CLI: &str = include_str!("../../../../hooks/editor-cli.sh");
+const INSTALL: &str = include_str!("../../../../hooks/editor-install.sh");
 const PRELOAD: &str = include_str!("../../../../hooks/editor-preload.cjs");
 const SERVE: &str = include_str!("../../../../hooks/editor-serve.sh");
 
@@ -31,6 +32,7 @@ impl Editor {
             scripts: vec![
                 ("preload.cjs", PRELOAD.into()),
                 ("serve", SERVE.into()),
+                ("install", INSTALL.into()),
                 ("bin/code", script(CLI, &code)),
                 ("browser", script(CLI, &browser)),
             ],
