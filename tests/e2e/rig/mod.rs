@@ -20,6 +20,7 @@ mod run;
 mod running;
 mod servers;
 mod terminal;
+mod tls;
 mod workbench;
 mod world;
 
@@ -39,6 +40,7 @@ pub use running::{Output, Running};
 pub use serde_json::json;
 pub use servers::Server;
 pub use terminal::Terminal;
+pub use tls::TlsRegistry;
 pub use workbench::Workbench;
 pub use world::{User, World};
 
