@@ -1,0 +1,1 @@
+//! The SSH broker, and how it asks the user

@@ -1,0 +1,1 @@
+//! A box's record of what was asked and answered

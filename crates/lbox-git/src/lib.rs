@@ -1,0 +1,1 @@
+//! Git in a box: the user's safe settings, and signing through the broker
