@@ -1,1 +1,4 @@
-//! The SSH broker, and how it asks the user
+//! The SSH broker, and how it asks the user.
+
+pub mod in_box;
+pub mod wire;
