@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{
     AtFlags, FileType, Gid, Mode, OFlags, Stat, Timespec, Timestamps, Uid, XattrFlags, chownat, fchmod,
-    fgetxattr, flistxattr, fsetxattr, fstat, linkat, mkdirat, openat, readlinkat, statat, symlinkat,
-    unlinkat, utimensat,
+    fgetxattr, flistxattr, flistxattr_query, fsetxattr, fstat, linkat, mkdirat, openat, readlinkat, statat,
+    symlinkat, unlinkat, utimensat,
 };
 use rustix::io::Errno;
 
-use super::Owner;
 use super::walk::Folder;
+use super::{Owner, capability, fd_path};
+use crate::ids::stored_id;
 
 /// Copies what is in one folder into another, replacing files of the same name.
 ///
@@ -79,6 +80,8 @@ impl Copier<'_> {
             }
             return Ok(wanted);
         }
+        let is_outdated = || kind.is_file() && self.has_outdated_capability(from, name);
+        let owner = owner.or_else(|| is_outdated().then_some((stat.st_uid, stat.st_gid)));
         let Some(owner) = owner.filter(|_| kind.is_file() || kind.is_symlink()) else { return Ok(false) };
         make_way(to, name)?;
         if kind.is_symlink() {
@@ -101,6 +104,17 @@ impl Copier<'_> {
         Ok(true)
     }
 
+    /// A file that keeps its owner is still wanted if its capabilities are for a root who does not.
+    fn has_outdated_capability(&self, folder: &Folder, name: &CStr) -> bool {
+        let read = || capability::read(&fd_path(&folder.fd).join(OsStr::from_bytes(name.to_bytes())));
+        (self.new_owner)((stored_id(0), stored_id(0))).is_some()
+            && read().is_some_and(|value| self.follow_root(&value) != value)
+    }
+
+    fn follow_root(&self, capability: &[u8]) -> Vec<u8> {
+        capability::follow_root(capability, |owner| (self.new_owner)(owner).unwrap_or(owner))
+    }
+
     /// The owner goes first, since changing it clears setuid bits and file capabilities.
     fn finish(&self, from: BorrowedFd<'_>, to: BorrowedFd<'_>, stat: &Stat, owner: Owner) -> io::Result<()> {
         chown(to, c"", owner)?;
@@ -110,24 +124,21 @@ impl Copier<'_> {
     }
 
     fn copy_attributes(&self, from: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<()> {
-        let mut names = vec![0; flistxattr(from, &mut [0u8; 0]).unwrap_or(0)];
+        let mut names = vec![0; flistxattr_query(from).unwrap_or(0)];
         if names.is_empty() {
             return Ok(());
         }
         let length = flistxattr(from, &mut names[..])?;
         for name in names[..length].split(|byte| *byte == 0) {
-            let is_capability = name == b"security.capability";
+            let is_capability = name == capability::ATTRIBUTE.as_bytes();
             if !is_capability && (!name.starts_with(b"user.") || name.starts_with(b"user.overlay.")) {
                 continue;
             }
             let mut value = vec![0; 1 << 16];
             let length = fgetxattr(from, name, &mut value[..])?;
             value.truncate(length);
-            // A capability ends with the uid of the root that it is good for, who may be changing too.
-            if let (true, Some(Ok(root))) = (is_capability, value.get_mut(20..).map(<&mut [u8; 4]>::try_from))
-            {
-                let uid = u32::from_le_bytes(*root);
-                *root = (self.new_owner)((uid, uid)).map_or(uid, |(uid, _)| uid).to_le_bytes();
+            if is_capability {
+                value = self.follow_root(&value);
             }
             fsetxattr(to, name, &value, XattrFlags::empty())?;
         }

@@ -3,6 +3,7 @@
 //! Mounts that are made here, and then inherited by a mount namespace that U1 owns, are locked by
 //! the kernel: root in the box can neither unmount them nor make them writable.
 
+mod capability;
 mod copy;
 mod mount;
 mod overlay;

@@ -3,16 +3,18 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, Uid, chmod, chownat, fstat, openat};
+use rustix::fs::{
+    AtFlags, FileType, Gid, Mode, OFlags, Uid, XattrFlags, chmod, chownat, fstat, openat, setxattr,
+};
 use rustix::io::Errno;
 
-use super::fd_path;
 use super::walk::Folder;
+use super::{capability, fd_path};
 
 /// A uid and a gid in U0.
 pub type Owner = (u32, u32);
 
-/// What happens to setuid and setgid bits when a file changes hands.
+/// What happens to setuid and setgid bits, and to capabilities, when a file changes hands.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum SetId {
     Keep,
@@ -52,7 +54,10 @@ fn change_below(folder: &Folder, set_id: SetId, new_owner: &dyn Fn(Owner) -> Own
 fn change(entry: BorrowedFd<'_>, set_id: SetId, new_owner: &dyn Fn(Owner) -> Owner) -> io::Result<u64> {
     let stat = fstat(entry)?;
     let (uid, gid) = new_owner((stat.st_uid, stat.st_gid));
-    if (uid, gid) == (stat.st_uid, stat.st_gid) {
+    let keeps = set_id == SetId::Keep && FileType::from_raw_mode(stat.st_mode).is_file();
+    let old_capability = keeps.then(|| capability::read(&fd_path(entry))).flatten();
+    let new_capability = old_capability.as_ref().map(|value| capability::follow_root(value, new_owner));
+    if (uid, gid) == (stat.st_uid, stat.st_gid) && new_capability == old_capability {
         return Ok(0);
     }
     match chownat(entry, "", Some(Uid::from_raw(uid)), Some(Gid::from_raw(gid)), AtFlags::EMPTY_PATH) {
@@ -61,9 +66,11 @@ fn change(entry: BorrowedFd<'_>, set_id: SetId, new_owner: &dyn Fn(Owner) -> Own
         changed => changed?,
     }
     let mode = Mode::from_raw_mode(stat.st_mode);
-    let is_file = FileType::from_raw_mode(stat.st_mode).is_file();
-    if set_id == SetId::Keep && is_file && mode.intersects(Mode::SUID | Mode::SGID) {
+    if keeps && mode.intersects(Mode::SUID | Mode::SGID) {
         chmod(fd_path(entry), mode)?;
+    }
+    if let Some(value) = new_capability {
+        setxattr(fd_path(entry), capability::ATTRIBUTE, &value, XattrFlags::empty())?;
     }
     Ok(1)
 }
