@@ -34,6 +34,9 @@ impl IdMaps {
     /// Needs capabilities over the parent of that process's user namespace.
     pub(super) fn write(&self, pid: Pid) -> Result<()> {
         for (file, extents) in [("uid_map", &self.uids), ("gid_map", &self.gids)] {
+            let own = fs::read_to_string(format!("/proc/self/{file}")).context("cannot read an id map")?;
+            let starts = own.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok());
+            let extents = starts.fold(extents.clone(), split_at);
             let lines =
                 extents.iter().map(|[inside, outside, count]| format!("{inside} {outside} {count}\n"));
             fs::write(format!("/proc/{}/{file}", pid.as_raw_pid()), lines.collect::<String>())
@@ -41,6 +44,16 @@ impl IdMaps {
         }
         Ok(())
     }
+}
+
+/// Starts a new line at an outside id. The kernel refuses a line that spans two of the parent's, and
+/// U0 has one for each of the user's subordinate ranges.
+fn split_at(extents: Vec<Extent>, id: u32) -> Vec<Extent> {
+    let split = |[inside, outside, count]: Extent| {
+        let below = id.saturating_sub(outside).min(count);
+        [[inside, outside, below], [inside + below, outside + below, count - below]]
+    };
+    extents.into_iter().flat_map(split).filter(|[.., count]| *count > 0).collect()
 }
 
 /// The ids, in the image, of the user who is the host user.
