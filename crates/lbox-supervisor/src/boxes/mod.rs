@@ -22,6 +22,7 @@ mod record;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
@@ -111,18 +112,32 @@ impl BoxDir {
         self.take_lock("run", || ())
     }
 
+    /// Gives up [`Self::lock`] for a box that is gone, and deletes its locks.
+    pub fn unlock_for_good(&self, _lock: File) -> Result<()> {
+        let _stopped = self.lock_run()?;
+        ["run", "change"].into_iter().map(|kind| self.lock_path(kind)).try_for_each(|path| {
+            fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))
+        })
+    }
+
+    fn lock_path(&self, kind: &str) -> PathBuf {
+        self.data.join(format!("locks/{}.{kind}", self.id))
+    }
+
     fn take_lock(&self, kind: &str, on_wait: impl FnOnce()) -> Result<File> {
-        // Locks lie apart from the box, since removing one that another process awaits would undo it.
-        let locks = self.data.join("locks");
-        Dirs::create_private(&locks)?;
-        let path = locks.join(format!("{}.{kind}", self.id));
-        let take = || {
+        Dirs::create_private(&self.data.join("locks"))?;
+        let path = self.lock_path(kind);
+        let mut on_wait = Some(on_wait);
+        let mut take = || loop {
             let file = File::options().create(true).append(true).open(&path)?;
-            match file.try_lock() {
-                Err(TryLockError::WouldBlock) => on_wait(),
-                other => return other.map(|()| file).map_err(io::Error::from),
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                on_wait.take().into_iter().for_each(|tell| tell());
             }
-            file.lock().map(|()| file)
+            file.lock()?;
+            // Its last holder may have deleted it, and then it keeps nobody out.
+            if file.metadata()?.nlink() > 0 {
+                return Ok::<_, io::Error>(file);
+            }
         };
         take().with_context(|| format!("cannot lock {}", path.display()))
     }

@@ -19,7 +19,7 @@ use crate::output;
 #[derive(Debug, Args)]
 pub struct Logs {
     /// A name from `lbox ls` [default: this folder's box]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Go on until the box stops
     #[arg(short, long)]
     follow: bool,

@@ -81,24 +81,30 @@ impl Cli {
     pub fn run(self) -> Result<u8> {
         let done = |()| 0;
         let enter = |project: Option<&Path>| enter(self.directory.as_deref(), project);
+        // What needs no project still works in a folder that has been deleted.
+        let anywhere = || match (&self.directory, env::current_dir()) {
+            (None, Err(_)) => Context::new("/".into()),
+            _ => enter(None),
+        };
+        let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
         match &self.command {
             Command::Open(open) => open.run(&enter(open.start.dir.as_deref())?).map(done),
             Command::Up(up) => up.run(&enter(up.start.dir.as_deref())?).map(done),
             Command::Exec(exec) => exec.run(&enter(None)?),
             Command::Shell(shell) => shell.run(&enter(None)?),
-            Command::Ls(ls) => ls.run(&enter(None)?).map(done),
-            Command::Stop(stop) => stop.run(&enter(None)?).map(done),
-            Command::Rm(rm) => rm.run(&enter(None)?).map(done),
+            Command::Ls(ls) => ls.run(&anywhere()?).map(done),
+            Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),
+            Command::Rm(rm) => rm.run(&by_name(&rm.name)?).map(done),
             Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
-            Command::Logs(logs) => logs.run(&enter(None)?).map(done),
+            Command::Logs(logs) => logs.run(&by_name(&logs.name)?).map(done),
             Command::Reclaim(reclaim) => reclaim.run(&enter(None)?).map(done),
-            Command::Pull(pull) => pull.run(&enter(None)?).map(done),
-            Command::Images(images) => images.run(&enter(None)?).map(done),
+            Command::Pull(pull) => pull.run(&anywhere()?).map(done),
+            Command::Images(images) => images.run(&anywhere()?).map(done),
             Command::Config(config) => config.run(&enter(config.dir.as_deref())?).map(done),
             Command::Init(init) => init.run(&enter(None)?).map(done),
             Command::Trust(trust) => trust.run(&enter(None)?).map(done),
             Command::Net(net) => net.run(&enter(None)?).map(done),
-            Command::Doctor(doctor) => doctor.run(&enter(None)?),
+            Command::Doctor(doctor) => doctor.run(&anywhere()?),
             Command::Internal(role) => role.run().map(done),
         }
     }

@@ -13,7 +13,7 @@ use crate::{output, start};
 #[derive(Debug, Args)]
 pub struct Rm {
     /// A name from `lbox ls` [default: this folder's box]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Stop the box first if it is running
     #[arg(short, long)]
     force: bool,
@@ -30,20 +30,22 @@ impl Rm {
             && left_over.record()?.is_none()
             && !left_over.volume_names()?.is_empty()
         {
-            let _lock = start::lock(&left_over)?;
-            return self.finish_volumes(&left_over);
+            let lock = start::lock(&left_over)?;
+            self.finish_volumes(&left_over)?;
+            return left_over.unlock_for_good(lock);
         }
 
         let (dir, record) = context.chosen_box(self.name.as_deref())?;
         // Stopping ends any lifecycle command that holds the lock. Another may start the box meanwhile.
         self.stop(&dir, &record.name)?;
-        let _lock = start::lock(&dir)?;
+        let lock = start::lock(&dir)?;
         self.stop(&dir, &record.name)?;
         dir.remove()?;
         // Whatever is put in this folder next is another project.
         Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
         output::step(format!("Removed the box {}", record.name));
-        self.finish_volumes(&dir)
+        self.finish_volumes(&dir)?;
+        dir.unlock_for_good(lock)
     }
 
     fn stop(&self, dir: &BoxDir, name: &str) -> Result<()> {

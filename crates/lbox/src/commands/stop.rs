@@ -11,7 +11,7 @@ use crate::output;
 #[derive(Debug, Args)]
 pub struct Stop {
     /// A name from `lbox ls` [default: this folder's box]
-    name: Option<String>,
+    pub name: Option<String>,
 }
 
 impl Stop {
