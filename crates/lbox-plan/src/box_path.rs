@@ -39,6 +39,12 @@ pub(crate) fn target(path: &str) -> Result<String, Error> {
     Ok(format!("/{}", parts.join("/")))
 }
 
+/// Whether this is a kernel filesystem that every box has its own of. Projects often ask for the host's.
+pub(crate) fn is_kernels(path: &str) -> bool {
+    let parts = path.strip_prefix('/').and_then(parts);
+    matches!(parts.as_deref(), Some(["dev"] | ["dev", "pts", ..] | ["proc" | "sys", ..]))
+}
+
 /// A path below the remote user's home, made relative to it.
 pub(crate) fn under_home(path: &str) -> Result<String, Error> {
     parts(path.strip_prefix("~/").unwrap_or(path))

@@ -60,6 +60,14 @@ pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
     found.into_iter().filter_map(|(exposed, found)| found.then_some(exposed)).collect()
 }
 
+/// Whether this belongs to X11 or Wayland. Projects mount these blindly, and many computers lack them.
+pub(crate) fn is_of_display(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name == ".Xauthority"
+        || name.starts_with("wayland-")
+        || ["/tmp/.X11-unix", "/mnt/wslg"].iter().any(|place| path.starts_with(place))
+}
+
 /// Whether this is a container engine's socket, or a folder with one in it.
 pub(crate) fn reaches_engine(source: &Resolved, host: &Host) -> bool {
     let named = |path: &PathBuf| ENGINE_SOCKETS.iter().any(|name| path.ends_with(name));

@@ -10,7 +10,7 @@ use super::ledger::{Ledger, Phase};
 use super::options;
 use super::wishes::Wishes;
 use crate::error::Error;
-use crate::exposure::{exposed_by, reaches_engine};
+use crate::exposure::{exposed_by, is_of_display, reaches_engine};
 use crate::host_path::{Resolved, expand_home};
 use crate::{Exposed, Grant, Mount, MountSource, Source, State, Volume, VolumeScope, box_path, values};
 
@@ -48,11 +48,18 @@ struct Wanted {
 
 impl Wanted {
     fn new(mut spec: Spec, source: Source, ledger: &Ledger<'_>) -> Result<Option<Self>> {
-        if spec.target.is_empty() || (spec.kind == MountKind::Bind && spec.source.is_none()) {
+        // This is what remains of `${localEnv:A}/${localEnv:B}` on both sides.
+        let is_bare_slash = spec.target == "/" && spec.source.as_deref() == Some("/");
+        if spec.target.is_empty() || is_bare_slash || (spec.kind == MountKind::Bind && spec.source.is_none())
+        {
             let known = spec.source.as_ref().unwrap_or(&spec.target);
             ledger.notice(format!(
                 "a mount of {source} is left out, as a variable in it has no value: {known}"
             ));
+            return Ok(None);
+        }
+        if box_path::is_kernels(&spec.target) {
+            ledger.notice(format!("the mount at {} is left out: a box has its own", spec.target));
             return Ok(None);
         }
         spec.target = box_path::target(&spec.target).map_err(|error| Report::from(error).during(source))?;
@@ -174,6 +181,9 @@ impl Mounter<'_> {
             true
         } else if path.starts_with("/dev") && !path.starts_with("/dev/shm") {
             options::device(&path.to_string_lossy(), wanted.source, ledger);
+            false
+        } else if is_of_display(&path) && !resolved.exists()? {
+            ledger.notice(format!("{written} is not mounted: this computer has no such display"));
             false
         } else {
             self.ask_for_bind(wanted, &path)
