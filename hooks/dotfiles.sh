@@ -5,6 +5,18 @@ set -e
 repository=$1 target=$2 install=${3-}
 case $target in /*) ;; *) target=$HOME/$target ;; esac
 
+# Usage: link_into FILE FOLDER. A folder that is there already, such as ~/.config, keeps its other files.
+link_into() (
+    place=$2/${1##*/}
+    if [ -d "$1" ] && [ -d "$place" ] && [ ! -L "$place" ]; then
+        for child in "$1"/* "$1"/.[!.]*; do
+            [ ! -e "$child" ] || link_into "$child" "$place"
+        done
+    else
+        ln -sfn -- "$1" "$2/"
+    fi
+)
+
 if ! command -v git >/dev/null; then
     echo "the image has no git to clone your dotfiles with" >&2
     exit 1
@@ -29,6 +41,6 @@ elif [ -n "$install" ]; then
 else
     for file in "$PWD"/.[!.]*; do
         [ -e "$file" ] || continue
-        case ${file##*/} in .git | .github | .gitignore | .gitmodules) ;; *) ln -sfn -- "$file" "$HOME/" ;; esac
+        case ${file##*/} in .git | .github | .gitignore | .gitmodules) ;; *) link_into "$file" "$HOME" ;; esac
     done
 fi

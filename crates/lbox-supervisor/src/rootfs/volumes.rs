@@ -46,7 +46,7 @@ pub(super) fn open(
 
     Dirs::create_private(&place)?;
     let lock = File::open(&place).and_then(|lock| lock.lock_shared().map(|()| lock)).with_context(step)?;
-    let wanted = VolumeFile { ids, settled: true };
+    let (wanted, seed) = (VolumeFile { ids, settled: true }, volume.seed.then_some((root, target)));
     if VolumeFile::load(&record)?.as_ref() != Some(&wanted) {
         lock.try_lock().map_err(|_| {
             Report::new("a box with another remote user is using it")
@@ -59,18 +59,29 @@ pub(super) fn open(
             }
             None => {
                 remove_all(&data)?;
-                create(&data, volume.seed.then_some((root, target))).with_context(step)?;
+                fs::create_dir(&data).and_then(|()| fill(&data, seed)).with_context(step)?;
             }
         }
         wanted.save(&record)?;
         lock.lock_shared().with_context(step)?;
     }
+    // As under Docker, each new box seeds a volume that is still empty.
+    let is_new_box = dir.record()?.is_none_or(|old| old.generation != launch.record.generation);
+    if is_new_box && is_empty(&data) {
+        if lock.try_lock().is_ok() && is_empty(&data) {
+            fill(&data, seed).with_context(step)?;
+        }
+        lock.lock_shared().with_context(step)?;
+    }
     Ok((File::open(&data).and_then(Mount::bind_open).with_context(step)?, lock))
 }
 
+fn is_empty(folder: &Path) -> bool {
+    fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
+}
+
 /// Where the image has nothing to start from, the volume is the remote user's, unlike Docker's.
-fn create(data: &Path, seed: Option<(&Root, &str)>) -> io::Result<()> {
-    fs::create_dir(data)?;
+fn fill(data: &Path, seed: Option<(&Root, &str)>) -> io::Result<()> {
     match seed.map(|(root, target)| root.open_at(target, OFlags::PATH | OFlags::DIRECTORY)) {
         Some(Ok(content)) => copy_tree(content, File::open(data)?, &Some),
         Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(error),

@@ -64,7 +64,16 @@ impl Captured {
             Some(Ok(0) | Err(_)) => self.output = None,
             Some(Ok(count)) => {
                 let is_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
-                for piece in buffer[..count].split_inclusive(is_end) {
+                buffer.truncate(count);
+                // A carriage return means "overwrite this line", unless it is half of a line break.
+                buffer.dedup_by(|next, last| {
+                    let is_break = (*last, *next) == (b'\r', b'\n');
+                    if is_break {
+                        *last = b'\n';
+                    }
+                    is_break
+                });
+                for piece in buffer.split_inclusive(is_end) {
                     self.unfinished.extend(piece);
                     if piece.last().is_some_and(is_end) || self.unfinished.len() > MAX_LINE {
                         self.finish_line(on_line);
@@ -77,6 +86,15 @@ impl Captured {
     fn finish_line(&mut self, on_line: &mut impl FnMut(&str)) {
         on_line(&String::from_utf8_lossy(&self.unfinished));
         self.unfinished.clear();
+    }
+}
+
+impl Drop for Captured {
+    /// The init goes on reading this pipe for whatever still runs in the background, and shares its mode.
+    fn drop(&mut self) {
+        if let Some(output) = &self.output {
+            let _ = ioctl_fionbio(output, false);
+        }
     }
 }
 

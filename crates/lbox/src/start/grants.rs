@@ -23,6 +23,8 @@ pub struct Grants<'a> {
     host: &'a Host,
     flags: GrantFlags,
     decisions: Decisions,
+    /// All that the project asks for, once it has been answered.
+    settled: Option<Survey>,
 }
 
 impl<'a> Grants<'a> {
@@ -32,6 +34,7 @@ impl<'a> Grants<'a> {
             project: project.clone(),
             host,
             flags,
+            settled: None,
         })
     }
 
@@ -53,6 +56,15 @@ impl<'a> Grants<'a> {
         Ok(!self.flags.without_grants && self.survey(None)?.requests.iter().any(Request::is_initialize))
     }
 
+    /// Fails as [`Self::settle`] would for a faulty configuration or for want of a terminal, but asks nothing.
+    pub fn check(&self, image: Option<&ImageFacts>) -> Result<()> {
+        if self.flags.without_grants {
+            return image.map_or(Ok(()), |image| self.plan(image).map(drop));
+        }
+        let open = self.open_requests(&self.survey(image)?);
+        if open.is_empty() || self.flags.trust || output::can_ask() { Ok(()) } else { Err(unanswered(&open)) }
+    }
+
     /// Gets an answer to every request, and gives `initializeCommand` if it is approved.
     pub fn settle(&mut self, image: Option<&ImageFacts>) -> Result<Vec<Task>> {
         if self.flags.without_grants {
@@ -61,15 +73,9 @@ impl<'a> Grants<'a> {
         // One answer can bring up more requests, such as the variables that an env file names.
         loop {
             let survey = self.survey(image)?;
-            let is_open = |request: &&Request| match request.state {
-                State::Approved => false,
-                State::Declined => self.flags.trust,
-                State::Undecided => true,
-            };
-            let open: Vec<_> = survey.requests.iter().filter(is_open).cloned().collect();
+            let open = self.open_requests(&survey);
             if open.is_empty() {
-                self.decisions.forget_unasked(&survey)?;
-                return Ok(survey.initialize);
+                return Ok(self.settled.insert(survey).initialize.clone());
             }
             self.decide(&open)?;
         }
@@ -96,8 +102,22 @@ impl<'a> Grants<'a> {
         self.decisions.box_started()
     }
 
+    /// Only once the box has started: if a rebuild fails, the old box still needs its answers.
+    pub fn forget_unasked(&mut self) -> Result<()> {
+        self.settled.take().map_or(Ok(()), |survey| self.decisions.forget_unasked(&survey))
+    }
+
     fn survey(&self, image: Option<&ImageFacts>) -> Result<Survey> {
         lbox_plan::survey(&self.project, image, self.host, &self.decisions)
+    }
+
+    fn open_requests(&self, survey: &Survey) -> Vec<Request> {
+        let is_open = |request: &&Request| match request.state {
+            State::Approved => false,
+            State::Declined => self.flags.trust,
+            State::Undecided => true,
+        };
+        survey.requests.iter().filter(is_open).cloned().collect()
     }
 
     fn decide(&mut self, requests: &[Request]) -> Result<()> {
@@ -107,10 +127,7 @@ impl<'a> Grants<'a> {
             return self.decisions.approve(requests);
         }
         if !output::can_ask() {
-            return Err(Report::new(format!("this project asks for access beyond its box:\n{list}"))
-                .or_hint(
-                    "answer in a terminal, accept it all with --trust, or start with --without-grants",
-                ));
+            return Err(unanswered(requests));
         }
 
         output::step(format!("\nThis project asks for access beyond its box:\n\n{list}\n"));
@@ -164,6 +181,11 @@ fn ask_always() -> Result<bool> {
          With \"always\", the box can run anything on your computer by editing such a file.",
     );
     Ok(output::ask("Press Enter to allow it this once, or type \"always\":")? == "always")
+}
+
+fn unanswered(requests: &[Request]) -> Report {
+    Report::new(format!("this project asks for access beyond its box:\n{}", numbered(requests)))
+        .or_hint("answer in a terminal, accept it all with --trust, or start with --without-grants")
 }
 
 fn nothing_started() -> Report {

@@ -130,7 +130,8 @@ fn run_tasks(remote: &mut Remote, tasks: &[Task], patience: Option<Duration>) ->
             .map(|watcher| watcher.join().unwrap_or_else(|_| Err(Report::new("lbox lost track of it"))))
             .collect()
     });
-    results.into_iter().collect()
+    let failures = results.into_iter().filter_map(Result::err);
+    failures.reduce(|all, next| Report { message: format!("{all}; {next}"), ..all }).map_or(Ok(()), Err)
 }
 
 fn finish(name: Option<&str>, mut task: Captured, patience: Option<Duration>) -> Result<()> {

@@ -91,9 +91,13 @@ impl<'a> Starter<'a> {
             .map_or(Ok(false), |name| self.context.store().find(name).map(|found| found.is_none()))?;
         let get_base = || Base::get(self.context, &self.host, source.as_ref());
         let early = if must_pull && grants.wants_initialize()? { None } else { Some(get_base()?) };
+        let facts = early.as_ref().map(|base| &base.facts);
         // While it runs, the old box could change what the user is about to approve.
-        Running::find(&self.dir)?.map_or(Ok(()), Running::stop)?;
-        initialize::run(&grants.settle(early.as_ref().map(|base| &base.facts))?, &project.folder)?;
+        if let Some(running) = Running::find(&self.dir)? {
+            grants.check(facts)?;
+            running.stop()?;
+        }
+        initialize::run(&grants.settle(facts)?, &project.folder)?;
         let base = early.map_or_else(get_base, Ok)?;
         grants.settle(Some(&base.facts))?;
 
@@ -134,6 +138,7 @@ impl<'a> Starter<'a> {
             Launch { dirs: self.context.dirs.clone(), record, plan, root: base.root, avoid_id_mapping };
         let (running, notices) = Running::start(&self.dir, &launch)?;
         notices.iter().for_each(output::notice);
+        grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)
     }
 
