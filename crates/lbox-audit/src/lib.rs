@@ -1,1 +1,19 @@
-//! A box's record of what was asked and answered
+//! A box's record of what was asked and answered: versioned JSON lines, bounded on disk.
+//!
+//! The caller names one path, where the box cannot reach it. Each class of event has its own file
+//! beside that path and is rotated alone, so what a box can cause at will never pushes out an approval.
+//!
+//! ```text
+//! audit.jsonl            what the user approved
+//! audit.jsonl.covered    what an earlier approval covered
+//! audit.jsonl.routine    requests, denials, listings and refused messages
+//! *.old                  the previous file of each class
+//! ```
+
+mod entry;
+mod event;
+mod files;
+
+pub use entry::{Entry, Unreadable, VERSION};
+pub use event::{Answer, Event, Purpose, Request};
+pub use files::{append, read};

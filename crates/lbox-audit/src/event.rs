@@ -1,0 +1,142 @@
+//! What is recorded. Any text here may come from a box.
+
+use std::fmt::{self, Display};
+
+use lbox_base::text;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    SignRequested {
+        request: Request,
+    },
+    /// Repeats the request, whose own line may be rotated away sooner.
+    SignAnswered {
+        request: Request,
+        answer: Answer,
+    },
+    KeysListed {
+        count: usize,
+    },
+    /// A malformed, oversized or forbidden message.
+    MessageRefused {
+        reason: String,
+    },
+}
+
+/// A request for a signature.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: String,
+    pub key_fingerprint: String,
+    pub key_name: String,
+    pub purpose: Purpose,
+    /// The purpose in the words of the prompt.
+    pub description: String,
+}
+
+/// What a signature is for. A field that could not be verified is `None`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Purpose {
+    Commit {
+        subject: String,
+        author: String,
+    },
+    Tag {
+        name: String,
+        subject: String,
+        author: String,
+    },
+    /// An `ssh-keygen -Y sign` signature over content that is not known.
+    Signature {
+        namespace: String,
+    },
+    Login {
+        user: String,
+        host: Option<String>,
+        host_key_fingerprint: Option<String>,
+        forwarded: bool,
+    },
+    Unrecognised {
+        bytes: usize,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum Answer {
+    Once,
+    Timed {
+        minutes: u32,
+    },
+    /// By an earlier timed approval.
+    Covered,
+    Denied,
+    TimedOut,
+    NobodyToAsk,
+    Muted,
+    RateLimited,
+    /// The program that asked went away.
+    Withdrawn,
+    Failed {
+        reason: String,
+    },
+}
+
+/// Events of one class share a file, and can push out only each other.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Class {
+    Approved,
+    /// Apart from approvals, since a box that holds a timed one can sign without end.
+    Covered,
+    Routine,
+}
+
+impl Event {
+    pub(crate) fn class(&self) -> Class {
+        match self {
+            Self::SignAnswered { answer: Answer::Once | Answer::Timed { .. }, .. } => Class::Approved,
+            Self::SignAnswered { answer: Answer::Covered, .. } => Class::Covered,
+            Self::SignAnswered { .. }
+            | Self::SignRequested { .. }
+            | Self::KeysListed { .. }
+            | Self::MessageRefused { .. } => Class::Routine,
+        }
+    }
+}
+
+/// One line that is safe to print.
+impl Display for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let about = |request: &Request, verdict: &dyn Display| {
+            let Request { id, key_fingerprint, key_name, description, .. } = request;
+            format!("request {id} {verdict}: {description}; key {key_name} ({key_fingerprint})")
+        };
+        out.write_str(&text::one_line(&match self {
+            Self::SignRequested { request } => about(request, &"received"),
+            Self::SignAnswered { request, answer } => about(request, answer),
+            Self::KeysListed { count: 1 } => "listed 1 key".to_owned(),
+            Self::KeysListed { count } => format!("listed {count} keys"),
+            Self::MessageRefused { reason } => format!("refused a message: {reason}"),
+        }))
+    }
+}
+
+impl Display for Answer {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Once => out.write_str("allowed once"),
+            Self::Timed { minutes } => write!(out, "allowed for {minutes} min"),
+            Self::Covered => out.write_str("allowed by an earlier approval"),
+            Self::Denied => out.write_str("denied"),
+            Self::TimedOut => out.write_str("denied (no answer in time)"),
+            Self::NobodyToAsk => out.write_str("denied (nobody to ask)"),
+            Self::Muted => out.write_str("denied (muted)"),
+            Self::RateLimited => out.write_str("denied (too many requests)"),
+            Self::Withdrawn => out.write_str("withdrawn"),
+            Self::Failed { reason } => write!(out, "failed ({})", text::one_line(reason)),
+        }
+    }
+}
