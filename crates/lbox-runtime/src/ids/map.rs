@@ -67,9 +67,9 @@ impl RemoteIds {
     pub fn of(account: &Account) -> Result<Self> {
         let Account { uid, gid, .. } = *account;
         if uid >= BOX_IDS || gid >= BOX_IDS {
-            let message = format!("the remote user is {uid}:{gid}, but a box's ids end at {}", BOX_IDS - 1);
+            let message = format!("the user is {uid}:{gid}, but a box's ids end at {}", BOX_IDS - 1);
             return Err(Report::new(message)
-                .or_hint("choose a user with a lower id: whoever it is, their files are yours on the host"));
+                .or_hint("choose a user with a lower id; the remote user's files are yours on the host, whatever its id"));
         }
         Ok(Self { uid, gid })
     }

@@ -77,10 +77,20 @@ fn open(streams: Streams, (uid, gid): (Uid, Gid)) -> io::Result<([Stdio; 3], Vec
         fchown(&read, Some(uid), Some(gid))?;
         Ok::<_, io::Error>((read, write))
     };
+    let with_errors = |[input, output]: [OwnedFd; 2], mut ends: Vec<OwnedFd>, apart: bool| {
+        let errors = if apart {
+            let (read, write) = pipe()?;
+            ends.push(read);
+            write
+        } else {
+            output.try_clone()?
+        };
+        Ok::<_, io::Error>(([input, output, errors].map(Stdio::from), ends))
+    };
     Ok(match streams {
-        Streams::Pipes => {
-            let (input, output, errors) = (pipe()?, pipe()?, pipe()?);
-            ([input.0, output.1, errors.1].map(Stdio::from), vec![input.1, output.0, errors.0])
+        Streams::Pipes { errors_apart } => {
+            let (input, output) = (pipe()?, pipe()?);
+            with_errors([input.0, output.1], vec![input.1, output.0], errors_apart)?
         }
         Streams::Output => {
             let (read, write) = pipe()?;
@@ -89,15 +99,7 @@ fn open(streams: Streams, (uid, gid): (Uid, Gid)) -> io::Result<([Stdio; 3], Vec
         Streams::Terminal { rows, columns, errors_apart } => {
             let (master, terminal) = open_terminal(rows, columns)?;
             fchown(&terminal, Some(uid), None)?;
-            let mut ends = vec![master];
-            let errors = if errors_apart {
-                let (read, write) = pipe()?;
-                ends.push(read);
-                write
-            } else {
-                terminal.try_clone()?
-            };
-            ([terminal.try_clone()?, terminal, errors].map(Stdio::from), ends)
+            with_errors([terminal.try_clone()?, terminal], vec![master], errors_apart)?
         }
     })
 }

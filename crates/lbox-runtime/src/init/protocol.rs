@@ -50,13 +50,30 @@ pub struct Process {
     pub env: BTreeMap<String, String>,
     /// As `docker run --user` takes it.
     pub user: String,
+    #[serde(with = "any_path")]
     pub directory: PathBuf,
+}
+
+/// Serde takes a path only if it is UTF-8, but any `OsString`.
+mod any_path {
+    use std::ffi::OsString;
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_os_str().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+        OsString::deserialize(deserializer).map(PathBuf::from)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Streams {
-    /// The caller gets input, output and errors.
-    Pipes,
+    /// The caller gets input and output, and then errors if they are kept apart.
+    Pipes { errors_apart: bool },
     /// The caller gets the terminal's master, and then errors if they are kept apart.
     Terminal { rows: u16, columns: u16, errors_apart: bool },
     /// The caller gets output and errors as one. What processes left in the background print later

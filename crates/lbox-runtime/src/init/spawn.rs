@@ -64,8 +64,21 @@ impl<'a> Launch<'a> {
         self.shared.children.spawn(command, take_terminal).map_err(|error| self.explain(&error))
     }
 
+    fn program_exists(&self) -> bool {
+        let Process { argv, env, directory, .. } = self.process;
+        let path = env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+        let folders = if argv[0].as_bytes().contains(&b'/') { "" } else { path };
+        folders.split(':').any(|folder| directory.join(folder).join(&argv[0]).is_file())
+    }
+
     fn explain(&self, error: &io::Error) -> StartError {
         let program = self.process.argv[0].to_string_lossy();
+        if error.kind() == ErrorKind::NotFound && self.program_exists() {
+            let report = Report::new(format!("cannot run {program}: its interpreter is not in the box")).or_hint(
+                "check a script's #! line and its line endings; a binary may be built for another C library",
+            );
+            return StartError { status: 126, report };
+        }
         if error.kind() == ErrorKind::NotFound {
             let report = Report::new(format!("{program}: command not found in the box"))
                 .or_hint("check the name, or install it in the box; for shell syntax, use `sh -c '...'`");

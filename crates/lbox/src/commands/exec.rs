@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use clap::Args;
 use lbox_base::Result;
 use lbox_plan::{Env, MountSource};
-use lbox_runtime::init::StartError;
+use lbox_runtime::init::{Exit, StartError};
 use lbox_supervisor::Running;
+use nix::sys::signal::{Signal, raise};
 
 use crate::context::Context;
 use crate::output;
@@ -75,12 +76,17 @@ impl Options {
         process.directory = place_in_box(&remote, &context.here);
         process.directory.extend(&self.workdir);
 
-        let status = attach(&remote, process).map(|exit| exit.status()).unwrap_or_else(
-            |StartError { status, report }| {
-                output::error(&report);
-                status.clamp(125, 127)
-            },
-        );
+        let exit = attach(&remote, process);
+        if let Ok(Exit::Signal(number)) = exit
+            && i32::from(number) == Signal::SIGINT as i32
+        {
+            // A shell ends its script or loop on Ctrl-C only if the command died of that signal.
+            let _ = raise(Signal::SIGINT);
+        }
+        let status = exit.map(Exit::status).unwrap_or_else(|StartError { status, report }| {
+            output::error(&report);
+            status.clamp(125, 127)
+        });
         if status != 0 {
             remote.explain_refusals(since);
         }

@@ -1,18 +1,20 @@
 //! Runs a process in a box as if it were a local one: streams, terminal, signals and exit status.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::{env, thread};
+use std::time::Duration;
+use std::{env, fs, thread};
 
 use lbox_base::{Channel, Context, Report};
 use lbox_runtime::init::{Control, Exit, Process, Request, StartError, Streams};
 use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::PollFlags;
+use rustix::fs::fstat;
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::stdio::{stderr, stdin, stdout};
 
-use super::{Remote, either, stopped_meanwhile, terminal};
+use super::{Remote, either, has_input, stopped_meanwhile, terminal};
 
 const CAUGHT: [Signal; 9] = [
     Signal::SIGHUP,
@@ -27,25 +29,27 @@ const CAUGHT: [Signal; 9] = [
     Signal::SIGTTIN,
 ];
 
+/// How long to leave the terminal's input to another program.
+const TERMINAL_PAUSE: Duration = Duration::from_millis(250);
+
 /// More than a pipe or a terminal can hold. Only a process left in the background sends more.
 const MOST_AFTER_EXIT: usize = 1 << 20;
 
 pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError> {
     let has_terminal = terminal::is_interactive();
+    // Two streams that end in one place keep their order only if they travel as one.
+    let place = |fd| fstat(fd).map(|file| (file.st_dev, file.st_ino));
+    let errors_apart = place(stdout()) != place(stderr());
     let streams = if has_terminal {
         process.env.entry("TERM".into()).or_insert_with(terminal::kind);
         process.env.extend(env::var("COLORTERM").map(|colors| ("COLORTERM".into(), colors)));
         let size = terminal::size();
-        Streams::Terminal {
-            rows: size.ws_row,
-            columns: size.ws_col,
-            errors_apart: !io::stderr().is_terminal(),
-        }
+        Streams::Terminal { rows: size.ws_row, columns: size.ws_col, errors_apart }
     } else {
-        Streams::Pipes
+        Streams::Pipes { errors_apart }
     };
 
-    let caught = SigSet::from_iter(CAUGHT);
+    let caught = signals_to_catch();
     let (session, fds) = remote.start(&Request::Exec(process, streams))?;
     let signals = caught.thread_block().and_then(|()| SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC));
     let signals = signals.context("cannot catch signals")?;
@@ -55,9 +59,9 @@ pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError>
     // Closing `running` tells every relay that the process has ended.
     let (ended, running) = io::pipe().context("cannot make a pipe")?;
     let ended = ended.as_fd();
-    let exit = thread::scope(|scope| {
-        scope.spawn(move || relay_input(ends.input, ended));
-        scope.spawn(move || relay_output(ends.output, stdout(), ended));
+    thread::scope(|scope| {
+        scope.spawn(move || relay_input(ends.input, ended, has_terminal));
+        let output = scope.spawn(move || relay_output(ends.output, stdout(), ended));
         if let Some(errors) = ends.errors {
             scope.spawn(move || relay_output(errors, stderr(), ended));
         }
@@ -67,9 +71,22 @@ pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError>
         if !has_terminal {
             let _ = caught.thread_unblock();
         }
+        if let Ok(Err(error)) = output.join()
+            && error != Errno::PIPE
+        {
+            return Err(error).context("cannot write the command's output");
+        }
         exit
-    });
-    Ok(exit?)
+    })
+    .map_err(StartError::from)
+}
+
+/// A signal that the caller ignores, as under `nohup`, must not reach the process either.
+fn signals_to_catch() -> SigSet {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    CAUGHT.into_iter().filter(|signal| ignored.unwrap_or(0) & (1 << (*signal as i32 - 1)) == 0).collect()
 }
 
 /// The host's ends of the process's streams.
@@ -115,41 +132,51 @@ fn attend(session: &Channel, signals: &SignalFd, master: Option<OwnedFd>) -> Res
     }
 }
 
-fn relay_input(to: OwnedFd, ended: BorrowedFd<'_>) {
+fn relay_input(to: OwnedFd, ended: BorrowedFd<'_>, owns_terminal: bool) {
     let mut buffer = vec![0; 64 << 10];
     while either((stdin(), PollFlags::IN), Some(ended), None) == [true, false] {
+        // In `lbox exec git log | less`, the keys are for the pager. Only those that it leaves are taken.
+        if !owns_terminal && terminal::is_read_by_key() {
+            thread::sleep(TERMINAL_PAUSE);
+            if !has_input(stdin()) {
+                continue;
+            }
+        }
         match read(stdin(), &mut buffer[..]) {
             Err(Errno::AGAIN | Errno::INTR) => {}
-            Ok(count) if count > 0 && write_all(to.as_fd(), &buffer[..count], Some(ended)) => {}
+            Err(Errno::IO) if terminal::is_in_background() => thread::sleep(TERMINAL_PAUSE),
+            Ok(count) if count > 0 && write_all(to.as_fd(), &buffer[..count], Some(ended)).is_ok() => {}
             _ => return,
         }
     }
 }
 
 /// Returning closes `from`, so a reader that has gone breaks the process's pipe too.
-fn relay_output(from: OwnedFd, to: BorrowedFd<'_>, ended: BorrowedFd<'_>) {
+fn relay_output(from: OwnedFd, to: BorrowedFd<'_>, ended: BorrowedFd<'_>) -> Result<(), Errno> {
     let mut buffer = vec![0; 64 << 10];
     let mut after_exit = 0;
     while after_exit < MOST_AFTER_EXIT {
         let [_, has_ended] = either((&from, PollFlags::IN), Some(ended), None);
         match read(&from, &mut buffer[..]) {
             Err(Errno::AGAIN | Errno::INTR) if !has_ended => {}
-            Ok(count) if count > 0 && write_all(to, &buffer[..count], None) => {
-                after_exit += if has_ended { count } else { 0 }
+            Ok(count) if count > 0 => {
+                write_all(to, &buffer[..count], None)?;
+                after_exit += if has_ended { count } else { 0 };
             }
-            _ => return,
+            _ => break,
         }
     }
+    Ok(())
 }
 
 /// Copes with a descriptor that does not block. Gives up once `until` becomes ready.
-fn write_all(to: BorrowedFd<'_>, mut data: &[u8], until: Option<BorrowedFd<'_>>) -> bool {
+fn write_all(to: BorrowedFd<'_>, mut data: &[u8], until: Option<BorrowedFd<'_>>) -> Result<(), Errno> {
     while !data.is_empty() {
         match write(to, data) {
             Ok(count) => data = &data[count..],
             Err(Errno::AGAIN | Errno::INTR) if !either((to, PollFlags::OUT), until, None)[1] => {}
-            Err(_) => return false,
+            Err(error) => return Err(error),
         }
     }
-    true
+    Ok(())
 }

@@ -5,12 +5,23 @@ use std::os::fd::AsFd;
 
 use rustix::process::getpgrp;
 use rustix::termios::{
-    OptionalActions, Termios, Winsize, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr, tcsetwinsize,
+    LocalModes, OptionalActions, Termios, Winsize, tcgetattr, tcgetpgrp, tcgetwinsize, tcsetattr,
+    tcsetwinsize,
 };
 
 /// Whether a person is typing at this process and sees what it prints.
 pub fn is_interactive() -> bool {
     io::stdout().is_terminal() && tcgetpgrp(io::stdin()) == Ok(getpgrp())
+}
+
+/// Whether standard input is a terminal that another job has for now.
+pub fn is_in_background() -> bool {
+    tcgetpgrp(io::stdin()).is_ok_and(|foreground| foreground != getpgrp())
+}
+
+/// Whether standard input is a terminal on which some program has switched line editing off.
+pub fn is_read_by_key() -> bool {
+    tcgetattr(io::stdin()).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
 }
 
 pub fn size() -> Winsize {
