@@ -131,7 +131,8 @@ fn id_helpers(context: &Context) -> Result<String> {
 }
 
 fn overlay(dirs: &Dirs) -> Result<String> {
-    Dirs::create_private(&dirs.data)?;
+    Dirs::create_private(&dirs.data)
+        .map_err(|report| report.or_hint("set XDG_DATA_HOME to a folder of yours"))?;
     let scratch = dirs.data.join(format!("doctor-{}", std::process::id()));
     let maps_ids = lbox_supervisor::can_map_ids(&scratch, &Stage::create()?);
     fs::remove_dir_all(&scratch).with_context(|| format!("cannot delete {}", scratch.display()))?;
