@@ -1,6 +1,10 @@
 //! What a person does in the browser editor.
 
-use super::{Browser, World, key};
+use std::time::{Duration, Instant};
+
+use super::{Browser, World, key, poll};
+
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
 pub struct Workbench {
@@ -42,12 +46,25 @@ impl Workbench {
     /// Types in the quick-open field, and takes the first choice once it is `choice`.
     #[track_caller]
     pub fn pick(&self, query: &str, choice: &str) {
+        let mut asked: Option<Instant> = None;
+        let offered = poll(|| {
+            // The list does not follow commands that appear while the editor is still starting.
+            if asked.is_none_or(|at| at.elapsed() > ASK_AGAIN_AFTER) {
+                self.ask(query);
+                asked = Some(Instant::now());
+            }
+            self.browser.shows(".quick-input-list .monaco-list-row.focused", choice).then_some(())
+        });
+        assert!(offered.is_some(), "{choice:?} is not the first choice in:\n{}", self.browser.text());
+        self.browser.press(&[key::ENTER]);
+    }
+
+    #[track_caller]
+    fn ask(&self, query: &str) {
         self.browser.press(&[key::F1]);
         self.browser.wait_for(".quick-input-widget:focus-within", "");
         self.browser.press(&[key::CONTROL, 'a']);
         self.browser.type_text(query);
-        self.browser.wait_for(".quick-input-list .monaco-list-row.focused", choice);
-        self.browser.press(&[key::ENTER]);
     }
 
     #[track_caller]
