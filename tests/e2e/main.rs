@@ -3,4 +3,19 @@
 
 mod rig;
 
+mod commands;
+mod config;
+mod containment;
+mod doctor;
 mod editor;
+mod exec;
+mod grants;
+mod identity;
+mod images;
+mod lifecycle;
+mod mounts;
+mod network;
+mod properties;
+mod rebuild;
+mod run_args;
+mod settings;

@@ -38,6 +38,8 @@ pub struct Plan {
     pub stop_with_editor: bool,
     /// Editor extensions, the team's and then the user's.
     pub extensions: Vec<String>,
+    /// The project's settings for the editor.
+    pub editor_settings: serde_json::Map<String, serde_json::Value>,
     pub dotfiles: Option<Dotfiles>,
     /// Paths under the remote user's home, relative to it, that survive a rebuild.
     pub keep_home: Vec<String>,

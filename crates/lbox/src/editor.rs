@@ -7,7 +7,7 @@ use std::{env, thread};
 use lbox_base::stored::Stored;
 use lbox_base::{Channel, Context as _, Dirs, Report, Result};
 use lbox_net::EditorAddress;
-use lbox_plan::EditorSettings;
+use lbox_plan::{EditorSettings, Plan};
 use lbox_runtime::fs::{Overlay, Stage};
 use lbox_runtime::ids::Outer;
 use lbox_runtime::init::{Address, Exit, Request};
@@ -50,7 +50,7 @@ pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) 
     let answers = || Address::Socket(EDITOR_SOCKET.into()).dial(&dialer).is_ok();
     if !answers() {
         let extensions = remote.plan().extensions.clone();
-        let kit = find(context, settings, &extensions)?;
+        let kit = find(context, settings, remote.plan())?;
         output::step("Starting the editor");
         kit.tools.into_iter().try_for_each(|tool| remote.running.mount(tool))?;
         await_start(&remote.service("editor", kit.serve)?, answers)?;
@@ -104,11 +104,11 @@ pub fn on_host(settings: &EditorSettings) -> Result<Option<Editor>> {
 }
 
 /// From the settings, else `PATH`, else code-server's official image.
-fn find(context: &Context, settings: &EditorSettings, extensions: &[String]) -> Result<Kit> {
+fn find(context: &Context, settings: &EditorSettings, plan: &Plan) -> Result<Kit> {
     let cache = context.dirs.cache.join("tools");
     Dirs::create_private(&cache)?;
     if let Some(editor) = on_host(settings)? {
-        return kit(&editor, (vec![editor.app_dir()], "/".into()), &cache, extensions);
+        return kit(&editor, (vec![editor.app_dir()], "/".into()), &cache, plan);
     }
 
     let reference = settings.image.as_deref().unwrap_or(EDITOR_IMAGE).parse()?;
@@ -121,22 +121,18 @@ fn find(context: &Context, settings: &EditorSettings, extensions: &[String]) -> 
         let editor = Editor::in_root(root.path())?;
         let folder =
             editor.app_dir().strip_prefix(root.path()).context("the editor is not in its image")?.into();
-        kit(&editor, (image.layers.clone(), folder), &cache, extensions)
+        kit(&editor, (image.layers.clone(), folder), &cache, plan)
     })
 }
 
-fn kit(
-    editor: &Editor,
-    (layers, folder): (Vec<PathBuf>, PathBuf),
-    cache: &Path,
-    extensions: &[String],
-) -> Result<Kit> {
+fn kit(editor: &Editor, (layers, folder): (Vec<PathBuf>, PathBuf), cache: &Path, plan: &Plan) -> Result<Kit> {
     let name = |mount: &str| mount.rsplit('/').next().unwrap_or(mount).to_owned();
     let runtime =
         Tool { name: name(EDITOR_RUNTIME_MOUNT), layers: vec![editor.runtime(cache)?], folder: "/".into() };
+    let settings = format!("{:#}", serde_json::Value::from(plan.editor_settings.clone()));
     Ok(Kit {
         tools: [Tool { name: name(EDITOR_MOUNT), layers, folder }, runtime],
-        serve: editor.serve_command(EDITOR_SOCKET, EDITOR_DATA),
-        install_extensions: editor.install_command(EDITOR_DATA, extensions),
+        serve: editor.serve_command(EDITOR_SOCKET, EDITOR_DATA, &settings),
+        install_extensions: editor.install_command(EDITOR_DATA, &plan.extensions),
     })
 }

@@ -8,7 +8,10 @@ use crate::rig::*;
 const OPEN: [&str; 3] = ["open", "--no-launch", "--json"];
 
 fn project<'a>(world: &'a World, image: &str, user: &str) -> Project<'a> {
-    let project = world.project("app", json!({ "image": image, "remoteUser": user }));
+    let settings = json!({ "terminal.integrated.env.linux": { "FROM_SETTINGS": "it's applied" } });
+    let customizations = json!({ "vscode": { "settings": settings } });
+    let project =
+        world.project("app", json!({ "image": image, "remoteUser": user, "customizations": customizations }));
     project.write("broken.json", r#"{ "a": 1 "b": 2 }"#);
     project.write("deep/down/needle.txt", "found\n");
     project
@@ -30,6 +33,7 @@ fn work_in(workbench: &Workbench, world: &World, project: &Project, user: &str) 
     assert_eq!(project.read("typed.txt"), format!("{user}\n"));
     assert_eq!(project.owner_of("typed.txt"), (world.user.uid, world.user.gid));
     workbench.run("echo leaked-$(env | grep -c -e ^LD_ -e ^NODE_OPTIONS)", "leaked-0");
+    workbench.run("echo $FROM_SETTINGS", "it's applied");
 
     workbench.browser.type_text("code broken.json\n");
     workbench.wait_for_tab("broken.json");

@@ -116,6 +116,7 @@ fn assemble(
         lifecycle,
         stop_with_editor: lifecycle::stop_with_editor(&wishes),
         extensions: wishes.extensions(ledger),
+        editor_settings: wishes.merged.vscode.settings.clone().into_iter().collect(),
         dotfiles: settings.dotfiles.clone(),
         keep_home: settings.keep_home.clone(),
     };

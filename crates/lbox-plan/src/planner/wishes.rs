@@ -109,9 +109,6 @@ impl<'a> Wishes<'a> {
         if matches!(self.merged.host_requirements.gpu, Some(Gpu::Required { .. })) {
             ledger.notice("hostRequirements asks for a GPU, and GPUs are not supported yet");
         }
-        if !self.config.metadata.customizations.vscode.settings.is_empty() {
-            ledger.notice("customizations.vscode.settings is not applied yet");
-        }
         if self.merged.update_remote_user_uid == Some(false) {
             ledger.notice(
                 "updateRemoteUserUID is ignored: the remote user always owns your files, and keeps its uid",

@@ -44,6 +44,8 @@ pub(super) fn serve(
     if let Some(output) = lingering {
         // The caller reads what it wants, and then closes the session.
         while caller.receive::<Control>().is_ok() {}
+        // Its copy of the pipe shared this flag.
+        rustix::io::ioctl_fionbio(&output, false)?;
         io::copy(&mut File::from(output), &mut io::stderr())?;
     }
     Ok(())

@@ -4,11 +4,13 @@ use super::{EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor, Flavor};
 
 impl Editor {
     /// Serves the editor on a unix socket, replacing a stale one. `?folder=PATH` in the URL opens a folder.
+    /// `settings` is a JSON object that applies to this box, above the user's own.
     ///
     /// The server asks for no password, so only a proxy that does may reach the socket. That proxy
     /// must pass the `Host` header on unchanged: the editor makes its own URLs from it.
-    pub fn serve_command(&self, socket: &str, data_dir: &str) -> Vec<String> {
-        let mut command = vec![format!("{EDITOR_RUNTIME_MOUNT}/serve"), socket.into(), data_dir.into()];
+    pub fn serve_command(&self, socket: &str, data_dir: &str, settings: &str) -> Vec<String> {
+        let mut command =
+            vec![format!("{EDITOR_RUNTIME_MOUNT}/serve"), socket.into(), data_dir.into(), settings.into()];
         command.extend(self.base_command(data_dir));
         let (listen, options): (_, &[&str]) = match self.flavor {
             // Its proxy would serve the box's web pages from the editor's own origin.
@@ -43,11 +45,6 @@ impl Editor {
             command.push("--list-extensions".into());
         }
         command
-    }
-
-    /// The file for settings that apply to this box, such as those of `customizations.vscode`.
-    pub fn machine_settings(&self, data_dir: &str) -> String {
-        format!("{data_dir}/data/Machine/settings.json")
     }
 
     fn base_command(&self, data_dir: &str) -> Vec<String> {

@@ -89,15 +89,6 @@ impl Captured {
     }
 }
 
-impl Drop for Captured {
-    /// The init goes on reading this pipe for whatever still runs in the background, and shares its mode.
-    fn drop(&mut self) {
-        if let Some(output) = &self.output {
-            let _ = ioctl_fionbio(output, false);
-        }
-    }
-}
-
 /// Shows a line of a command's output behind a margin, so that it cannot pass for lbox's own words.
 pub fn show_line(label: Option<&str>, line: &str) {
     let label = label.map(|label| format!("[{}] ", text::one_line(label))).unwrap_or_default();
