@@ -1,1 +1,45 @@
-//! Git in a box: the user's safe settings, and signing through the broker
+//! Git in a box: the user's safe settings, and signing through the broker.
+//!
+//! On the host, [`Setup`] says what to put under [`DIR`]. In the box, git runs lbox's binary under the
+//! names in [`LINKS`], and [`in_box::main`] plays those programs.
+
+mod host;
+pub mod in_box;
+mod key;
+mod wildcard;
+
+pub use host::{File, Options, Setup, Sources};
+
+/// Where the box finds the files and links of this crate.
+pub const DIR: &str = "/.lbox/git";
+
+/// The file that the box's system configuration must include.
+pub const CONFIG: &str = "/.lbox/git/config";
+
+/// The names in [`DIR`] that must be symbolic links to lbox's binary.
+pub const LINKS: [&str; 5] = [name::SIGN, name::DEFAULT_KEY, name::SSH, name::GPG, name::GPGSM];
+
+/// Names in [`DIR`].
+mod name {
+    pub const SIGN: &str = "sign";
+    pub const DEFAULT_KEY: &str = "default-key";
+    /// Under this name, git passes OpenSSH's options without probing.
+    pub const SSH: &str = "ssh";
+    pub const GPG: &str = "gpg";
+    pub const GPGSM: &str = "gpgsm";
+
+    pub const CONFIG: &str = "config";
+    pub const ALLOWED_SIGNERS: &str = "allowed_signers";
+    pub const REVOKED_KEYS: &str = "revoked_keys";
+    /// Public files under the names that they have on the host, for settings that name a host path.
+    pub const STAND_INS: &str = "host";
+}
+
+/// What a user whose git signs with GPG or X.509 can do. Said at start, and again when signing fails.
+const GPG_OPTIONS: &str = "in the box, sign with an SSH key (`git config --global gpg.format ssh`), import a key \
+    there, or stop signing (`git config --global commit.gpgsign false`, likewise `tag.gpgsign`); or commit on \
+    the host";
+
+/// The same for a box that has no agent.
+const NO_AGENT_OPTIONS: &str = "switch the agent on for this box; or, in the box, name a key that lives there \
+    in `user.signingkey`, or stop signing (`git config --global commit.gpgsign false`, likewise `tag.gpgsign`)";
