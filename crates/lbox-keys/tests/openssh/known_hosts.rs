@@ -1,0 +1,102 @@
+use lbox_keys::KnownHosts;
+
+use crate::rig::Home;
+
+fn home_with_keys() -> Home {
+    let home = Home::new();
+    ["host", "other"].iter().for_each(|name| home.keygen(name, ""));
+    home.keygen("ca", "-t ecdsa");
+    home
+}
+
+fn know(home: &Home, lines: &[(&str, &str)]) {
+    let line = |(start, key): &(&str, &str)| format!("{start} {}", home.read(&format!("{key}.pub")));
+    home.write("known_hosts", lines.iter().map(line).collect::<String>());
+}
+
+fn names(home: &Home, file: &str, hints: &[(&str, u16)]) -> String {
+    let hints: Vec<_> = hints.iter().map(|(host, port)| ((*host).to_owned(), *port)).collect();
+    KnownHosts::load(home.folder.path()).names_of(&home.blob(file), &hints).join(" ")
+}
+
+#[test]
+fn a_hint_counts_only_if_an_entry_confirms_it_for_that_key() {
+    let home = home_with_keys();
+    know(
+        &home,
+        &[("A.test,[b.test]:2222", "host"), ("*.wild.test,!no.wild.test", "host"), ("c.test", "other")],
+    );
+    for (hint, expected) in [
+        (("c.test", 22), "a.test [b.test]:2222"),
+        (("B.test", 2222), "[b.test]:2222 a.test"),
+        (("x.wild.test", 22), "x.wild.test a.test [b.test]:2222"),
+        (("no.wild.test", 22), "a.test [b.test]:2222"),
+        (("github.com (verified) .wild.test", 22), "a.test [b.test]:2222"),
+    ] {
+        assert_eq!(names(&home, "host.pub", &[hint]), expected);
+    }
+    know(&home, &[("*", "host")]);
+    assert_eq!(names(&home, "host.pub", &[]), "");
+}
+
+#[test]
+fn hashed_entries_are_found_by_hint_configuration_and_forge() {
+    let home = home_with_keys();
+    know(&home, &[("hinted.test,[real.test]:2222,github.com", "host"), ("c.test", "other")]);
+    home.run("ssh-keygen -H -f known_hosts; if grep test known_hosts; then exit 1; fi");
+    assert_eq!(names(&home, "host.pub", &[("c.test", 22)]), "github.com");
+    home.write("config", "Host alias\n HostName real.test\n Port 2222\n");
+    assert_eq!(names(&home, "host.pub", &[("hinted.test", 22)]), "hinted.test [real.test]:2222 github.com");
+}
+
+#[test]
+fn a_certificate_names_its_host_only_while_valid_and_trusted_for_it() {
+    let home = home_with_keys();
+    know(&home, &[("@cert-authority *.corp.test", "ca")]);
+    for (options, expected) in [
+        ("-s ca -h -n a.corp.test -V 20200101:20200102", ""),
+        ("-s ca -h -n a.corp.test -V +1d:+2d", ""),
+        ("-s ca -n a.corp.test", ""),
+        ("-s ca -h", ""),
+        ("-s other -h -n a.corp.test", ""),
+        ("-s ca -h -n a.corp.test,github.com", "a.corp.test"),
+    ] {
+        home.run(&format!("ssh-keygen -q -I identity {options} host.pub"));
+        assert_eq!(names(&home, "host-cert.pub", &[("b.corp.test", 22)]), expected, "{options}");
+    }
+    let mut altered = home.blob("host-cert.pub");
+    let at = altered.windows(6).position(|window| window == b"a.corp").unwrap();
+    altered[at] = b'b';
+    assert!(KnownHosts::load(home.folder.path()).names_of(&altered, &[]).is_empty());
+
+    for revoked in ["ca", "host", "host-cert"] {
+        know(
+            &home,
+            &[("@cert-authority *.corp.test", "ca"), ("plain.test", "host"), ("@revoked *", revoked)],
+        );
+        assert_eq!(names(&home, "host-cert.pub", &[]), "", "{revoked}");
+        assert_eq!(names(&home, "host.pub", &[]).is_empty(), revoked == "host");
+    }
+}
+
+#[test]
+fn a_box_gets_the_entries_without_comments() {
+    let home = home_with_keys();
+    know(
+        &home,
+        &[("# private note", "other"), ("a.test", "host"), ("@revoked\t*", "ca"), ("a.test", "host")],
+    );
+    home.write(
+        "known_hosts",
+        format!("\u{feff}{}not an entry", home.read("known_hosts").replace('\n', "\r\n")),
+    );
+    let text = KnownHosts::load(home.folder.path()).text_for_box();
+    let key = |name: &str| home.read(name).rsplit_once(' ').unwrap().0.to_owned();
+    assert!(
+        text.starts_with(&format!("a.test {}\n@revoked * {}\n", key("host.pub"), key("ca.pub"))),
+        "{text}"
+    );
+    assert!(!text.contains("note") && !text.contains("entry") && text.matches("a.test").count() == 1);
+    home.write("for_box", text);
+    home.run("ssh-keygen -F a.test -f for_box");
+}
