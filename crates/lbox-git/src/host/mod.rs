@@ -82,8 +82,13 @@ impl Setup {
         let files = HostFiles::new(home, project_folder);
         let config = Config::read(sources, &files, &mut setup.notices);
         for key in SAFE_KEYS {
-            if let Some(value) = config.get(key) {
-                setup.set(key, value);
+            match config.get(key) {
+                Some(value) if value.contains(char::REPLACEMENT_CHARACTER) => {
+                    let message = format!("git in the box does not get your `{key}`: it is not UTF-8");
+                    setup.notices.push(Report::new(message).or_hint("save your git configuration as UTF-8"));
+                }
+                Some(value) => setup.set(key, for_older_git(key, value)),
+                None => {}
             }
         }
         if options.agent {
@@ -118,6 +123,11 @@ impl Setup {
     fn set(&mut self, key: &str, value: &str) {
         self.gitconfig += &syntax::setting(key, value);
     }
+}
+
+/// Git 2.34, which common images have, stops at a value that it does not know.
+fn for_older_git<'a>(key: &str, value: &'a str) -> &'a str {
+    if (key, value) == ("merge.conflictstyle", "zdiff3") { "diff3" } else { value }
 }
 
 fn in_dir(name: &str) -> String {
