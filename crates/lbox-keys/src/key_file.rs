@@ -9,17 +9,18 @@ use zeroize::Zeroizing;
 
 use crate::files::{read_text, with_suffix};
 use crate::key::parse_public;
+use crate::upstream::take_string;
 use crate::{Error, Key, Source};
 
 /// What ssh tries when its configuration names no key.
 pub(crate) const DEFAULT_NAMES: [&str; 5] =
     ["id_ed25519", "id_ecdsa", "id_rsa", "id_ed25519_sk", "id_ecdsa_sk"];
 
-/// A private key as it is stored, which may be encrypted. Its public half never is.
-#[derive(Debug)]
+/// A key file with only its public half parsed, which is quick and is never encrypted.
 pub(crate) struct KeyFile {
-    pub private: PrivateKey,
     pub blob: Vec<u8>,
+    bytes: Zeroizing<Vec<u8>>,
+    path: PathBuf,
 }
 
 impl KeyFile {
@@ -28,21 +29,40 @@ impl KeyFile {
         Self::parse(&text, path)
     }
 
+    /// The whole key, still encrypted if the file is.
+    pub fn private(&self) -> Result<PrivateKey, Error> {
+        PrivateKey::from_bytes(&self.bytes).map_err(|cause| damaged(&self.path, cause))
+    }
+
     /// Takes any line ending, line length and indentation, since keys get pasted.
     fn parse(text: &str, path: &Path) -> Result<Self, Error> {
-        let damaged =
-            |cause: &dyn ToString| Error::Damaged { path: path.to_owned(), cause: cause.to_string() };
         let Some((_, rest)) = text.split_once("-----BEGIN OPENSSH PRIVATE KEY-----") else {
             return Err(other_format(text, path.to_owned()));
         };
-        let (body, _) = rest.split_once("-----END").ok_or_else(|| damaged(&"its end is missing"))?;
+        let (body, _) = rest.split_once("-----END").ok_or_else(|| damaged(path, "its end is missing"))?;
         let mut encoded = Zeroizing::new(String::with_capacity(body.len()));
         encoded.extend(body.split_whitespace());
-        let bytes = Zeroizing::new(Base64::decode_vec(&encoded).map_err(|cause| damaged(&cause))?);
-        let private = PrivateKey::from_bytes(&bytes).map_err(|cause| damaged(&cause))?;
-        let blob = private.public_key().to_bytes().map_err(|cause| damaged(&cause))?;
-        Ok(Self { private, blob })
+        let bytes = Zeroizing::new(Base64::decode_vec(&encoded).map_err(|cause| damaged(path, cause))?);
+        let blob = public_half(&bytes).ok_or_else(|| damaged(path, "it has no public key"))?.to_owned();
+        Ok(Self { blob, bytes, path: path.to_owned() })
     }
+
+    fn comment(&self) -> String {
+        self.private().map(|private| private.comment().as_str_lossy().to_owned()).unwrap_or_default()
+    }
+}
+
+fn public_half(bytes: &[u8]) -> Option<&[u8]> {
+    let mut rest = bytes.strip_prefix(b"openssh-key-v1\0")?;
+    for _field in ["cipher", "key derivation", "its options"] {
+        take_string(&mut rest)?;
+    }
+    let key_count = 1_u32.to_be_bytes();
+    take_string(&mut rest.strip_prefix(&key_count)?)
+}
+
+fn damaged(path: &Path, cause: impl ToString) -> Error {
+    Error::Damaged { path: path.to_owned(), cause: cause.to_string() }
 }
 
 fn other_format(text: &str, path: PathBuf) -> Error {
@@ -65,9 +85,9 @@ pub(crate) fn private_path(path: &Path) -> PathBuf {
 pub(crate) fn find(path: &Path) -> (Vec<Key>, Option<Error>) {
     let beside = |suffix| parse_public(&read_text(&with_suffix(path, suffix)).ok()?);
     let (public, problem) = match KeyFile::read(path) {
-        Ok(KeyFile { private, blob }) => {
-            let commented = beside(".pub").filter(|(public, _)| *public == blob);
-            (commented.or_else(|| Some((blob, private.comment().as_str_lossy().to_owned()))), None)
+        Ok(file) => {
+            let commented = beside(".pub").filter(|(blob, _)| *blob == file.blob);
+            (commented.or_else(|| Some((file.blob.clone(), file.comment()))), None)
         }
         Err(Error::Unreadable { cause, .. }) if cause.kind() == io::ErrorKind::NotFound => (None, None),
         // Still listed, so that whoever signs with it is told how to convert it.

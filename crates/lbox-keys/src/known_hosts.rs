@@ -59,7 +59,7 @@ impl KnownHosts {
             USER_FILES.map(|name| home.join(name)).into_iter().chain(SYSTEM_FILES.map(PathBuf::from));
         let mut entries = Vec::new();
         for path in distinct(standard.chain(config.known_hosts_files.iter().cloned())) {
-            entries.extend(read_text(&path).unwrap_or_default().lines().filter_map(Entry::parse));
+            entries.extend(read_text(&path).unwrap_or_default().split(['\n', '\r']).filter_map(Entry::parse));
         }
         Self { entries, config }
     }

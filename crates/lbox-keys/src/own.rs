@@ -81,9 +81,10 @@ impl Keyring {
     ) -> Result<Key> {
         self.check_new_name(name)?;
         let beside = Some(key_file::private_path(file)).filter(|private| private.exists());
-        let KeyFile { private, blob } = KeyFile::read(beside.as_deref().unwrap_or(file))?;
+        let file = KeyFile::read(beside.as_deref().unwrap_or(file))?;
+        let private = file.private()?;
         signer::check_supported(&private)?;
-        if let Some(same) = self.own_keys().into_iter().flatten().find(|key| key.blob == blob) {
+        if let Some(same) = self.own_keys().into_iter().flatten().find(|key| key.blob == file.blob) {
             return Err(Error::AlreadyImported(same.label().to_owned()).into());
         }
         self.store(
@@ -100,7 +101,7 @@ impl Keyring {
     /// One of lbox's own keys as an OpenSSH key file, still encrypted.
     pub fn export_private(&self, name: &str) -> Result<String> {
         let file = KeyFile::read(&self.existing_path(name)?)?;
-        Ok(file.private.to_openssh(LineEnding::LF).context("cannot encode the key")?.to_string())
+        Ok(file.private()?.to_openssh(LineEnding::LF).context("cannot encode the key")?.to_string())
     }
 
     /// Deletes one of lbox's own keys. Its attachments stay, so no project comes to see more.

@@ -53,27 +53,33 @@ impl Keyring {
             Source::Own => self.existing_path(key.label())?,
         };
         // Read even if the key is unlocked, so that deleting the file ends its use.
-        let KeyFile { private, blob } = KeyFile::read(&path)?;
-        if blob != without_certificate(&key.blob) {
+        let file = KeyFile::read(&path)?;
+        if file.blob != without_certificate(&key.blob) {
             return Err(Error::Replaced(path).into());
         }
-        signer::check_supported(&private)?;
-        if private.algorithm().is_rsa() {
-            signer::rsa_scheme(request.flags)?;
-        }
-        let signer = match self.unlocked.get(&blob) {
+        let signer = match self.unlocked.get(&file.blob) {
             Some(signer) => signer,
-            None if private.is_encrypted() => {
-                // Requests that arrive together share one prompt.
-                let _turn = lock(&self.unlocked.asking);
-                match self.unlocked.get(&blob) {
-                    Some(signer) => signer,
-                    None => self.unlocked.keep(blob, decrypt(&private, key, ask_passphrase)?)?,
-                }
-            }
-            None => self.unlocked.keep(blob, private)?,
+            None => self.unlock(key, &file, request.flags, ask_passphrase)?,
         };
         signer.sign(request.data, request.flags)
+    }
+
+    fn unlock(&self, key: &Key, file: &KeyFile, flags: u32, ask: &AskPassphrase<'_>) -> Result<Arc<Signer>> {
+        let private = file.private()?;
+        // Nobody should type a passphrase for a signature that cannot be made.
+        signer::check_supported(&private)?;
+        if private.algorithm().is_rsa() {
+            signer::rsa_scheme(flags)?;
+        }
+        if !private.is_encrypted() {
+            return self.unlocked.keep(file.blob.clone(), private);
+        }
+        // Requests that arrive together share one prompt.
+        let _turn = lock(&self.unlocked.asking);
+        match self.unlocked.get(&file.blob) {
+            Some(signer) => Ok(signer),
+            None => self.unlocked.keep(file.blob.clone(), decrypt(&private, key, ask)?),
+        }
     }
 
     /// Drops every unlocked key now.

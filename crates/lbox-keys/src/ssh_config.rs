@@ -30,7 +30,7 @@ impl SshConfig {
             return;
         }
         let Ok(text) = read_text(path) else { return };
-        for (keyword, arguments) in text.lines().filter_map(split_line) {
+        for (keyword, arguments) in text.split(['\n', '\r']).filter_map(split_line) {
             let paths = arguments.iter().filter_map(|argument| expand(argument, home));
             match keyword.as_str() {
                 "identityfile" => self.identity_files.extend(paths.map(|path| home.join(path))),

@@ -58,7 +58,7 @@ fn keys_come_from_the_ssh_configuration_and_from_registered_files() {
     }
     home.run("mkdir conf.d; rm public");
     home.write("conf.d/a.conf", "Include config\nidentityfile %d/.ssh/included.pub\n");
-    let config = "\u{feff}IdentityFile \"~/.ssh/with space\" # note\r\nHost a\r\n\tIDENTITYFILE = ~/.ssh/equals\r\n\
+    let config = "\u{feff}IdentityFile \"~/.ssh/with space\" # note\r\nHost a\r\n\tIDENTITYFILE = ~/.ssh/equals\r\
         #IdentityFile ~/.ssh/commented\nInclude conf.d/*.conf\nIdentityFile ~/.ssh/%h\n\
         IdentityFile ~/.ssh/public.pub\nIdentityFile ~/.ssh/equals";
     home.write("config", config);

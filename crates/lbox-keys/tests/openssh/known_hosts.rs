@@ -1,6 +1,6 @@
-use lbox_keys::KnownHosts;
+use lbox_keys::{KnownHosts, verify};
 
-use crate::rig::Home;
+use crate::rig::{Home, never, request};
 
 fn home_with_keys() -> Home {
     let home = Home::new();
@@ -99,4 +99,25 @@ fn a_box_gets_the_entries_without_comments() {
     assert!(!text.contains("note") && !text.contains("entry") && text.matches("a.test").count() == 1);
     home.write("for_box", text);
     home.run("ssh-keygen -F a.test -f for_box");
+}
+
+#[test]
+fn no_cut_or_altered_blob_is_believed() {
+    let home = home_with_keys();
+    home.keygen("id_ecdsa", "-t ecdsa");
+    home.run("ssh-keygen -q -I identity -s ca -h -n a.test id_ecdsa.pub");
+    know(&home, &[("@cert-authority *", "ca")]);
+    let (hosts, certificate) = (KnownHosts::load(home.folder.path()), home.blob("id_ecdsa-cert.pub"));
+    let key = home.keyring.find("id_ecdsa", None).unwrap();
+    let signature = home.keyring.sign(&key, request(None), &never).unwrap();
+    assert_eq!(hosts.names_of(&certificate, &[]), ["a.test"]);
+    assert!(verify(&certificate, b"data", &signature));
+
+    let spoiled = |blob: &[u8]| -> Vec<Vec<u8>> {
+        let altered = |at: usize| [&blob[..at], &[!blob[at]], &blob[at + 1..]].concat();
+        (0..blob.len()).flat_map(|at| [blob[..at].to_vec(), altered(at)]).collect()
+    };
+    assert!(spoiled(&certificate).iter().all(|blob| hosts.names_of(blob, &[]).is_empty()));
+    assert!(!spoiled(&key.blob).iter().any(|blob| verify(blob, b"data", &signature)));
+    assert!(!spoiled(&signature).iter().any(|blob| verify(&key.blob, b"data", blob)));
 }
