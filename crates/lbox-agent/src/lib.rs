@@ -1,4 +1,36 @@
 //! The SSH broker, and how it asks the user.
+//!
+//! ```text
+//! box -- agent.sock --> a host process per box -- Broker::hand_over --> broker --> keys
+//! host program -- Places::host_socket ------------------------------->    |
+//!                                       a console, else a dialog  <-------+
+//! ```
 
+mod ask;
+pub mod broker;
+pub mod console;
+mod control;
+mod desktop;
 pub mod in_box;
+mod places;
+mod purpose;
+mod session;
 pub mod wire;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use control::{Broker, Caller};
+use lbox_base::{Context, Result};
+pub use places::Places;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+pub use session::{Session, upstream_agent};
+
+/// One connection's panic must not take the others with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps keys and passphrases out of core dumps, and away from the user's debuggers.
+fn hide_memory() -> Result<()> {
+    set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot protect this process's memory")
+}

@@ -1,0 +1,25 @@
+//! Asks through `SSH_ASKPASS`, by OpenSSH's conventions.
+
+use std::process::Command;
+
+use zeroize::Zeroizing;
+
+use super::dialog::{Running, other_words, typed_answer};
+use super::{Answer, Denied, Question, Secret, Wants, Watch};
+
+pub(super) fn ask(mut command: Command, question: &Question, watch: Watch<'_>) -> Result<Answer, Denied> {
+    let mut text = question.for_dialog();
+    if let Wants::Approval { timed } = &question.wants {
+        command.env("SSH_ASKPASS_PROMPT", "confirm");
+        text += "\n\nOK allows it once. If there is a text field:\n";
+        text += &other_words(timed.as_deref());
+    }
+    let mut dialog = Running::start(command.arg(text), watch)?;
+    let line = dialog.read_line()?;
+    let (true, Ok(line)) = (dialog.succeeds()?, str::from_utf8(&line)) else { return Ok(Answer::Deny) };
+    Ok(match (&question.wants, line.trim_end_matches('\r')) {
+        (Wants::Passphrase, line) => Answer::Passphrase(Secret(Zeroizing::new(line.into()))),
+        (Wants::Approval { .. }, "") => Answer::Once,
+        (Wants::Approval { .. }, word) => typed_answer(word),
+    })
+}

@@ -1,0 +1,57 @@
+//! Serves the control socket, which only the user's host processes can reach.
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::{io, process, thread};
+
+use lbox_base::{Channel, Context, Report, Result};
+
+use super::{Ending, Shared, connection};
+use crate::control::{Envelope, Greeting, Order, PATIENCE, PROTOCOL, ToConsole, other_protocol};
+
+const DONE: Result<()> = Ok(());
+
+pub fn spawn(shared: &Arc<Shared>, stream: UnixStream) -> io::Result<()> {
+    let shared = shared.clone();
+    thread::Builder::new().spawn(move || obey(&shared, stream.into())).map(drop)
+}
+
+fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
+    let pid = process::id();
+    let refuse = |report| channel.send(&Result::<()>::Err(report));
+    channel.set_timeout(Some(PATIENCE))?;
+    channel.send(&Greeting { protocol: PROTOCOL, pid })?;
+    let (Envelope { protocol, order }, mut fds) = channel.receive_with()?;
+    match order {
+        _ if protocol != PROTOCOL => refuse(other_protocol(PROTOCOL, protocol, pid)),
+        Order::Serve(caller) => {
+            let stream = fds.pop().ok_or_else(|| io::Error::other("it did not arrive"));
+            let served = stream.and_then(|stream| connection::spawn(shared, stream.into(), caller));
+            channel.send(&served.context("the broker cannot serve the connection"))
+        }
+        Order::Console => {
+            channel.send(&DONE)?;
+            let welcome = ToConsole::Welcome { host_socket: shared.places.host_socket() };
+            shared.desk.consoles.attend(channel, welcome, || {
+                shared.desk.reset();
+                shared.keyring.forget_unlocked();
+                shared.desk.consoles.note("Ended all timed approvals and mutes, and locked the keys", true);
+            })
+        }
+        Order::TakeOver if shared.options.stay => refuse(
+            Report::new(format!("a broker is already running, as process {pid}"))
+                .or_hint("run `lbox ssh-agent` to answer its prompts in a terminal"),
+        ),
+        Order::TakeOver => {
+            channel.send_with(&DONE, &[shared.lock.as_fd()])?;
+            shared.end(Ending::WhenDone);
+            Ok(())
+        }
+        Order::Stop => {
+            channel.send(&DONE)?;
+            shared.end(Ending::Now);
+            Ok(())
+        }
+    }
+}

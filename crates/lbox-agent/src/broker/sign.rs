@@ -1,0 +1,155 @@
+//! The way of a signature: record, ask, record, sign.
+
+use std::cell::{Cell, LazyCell};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::thread;
+
+use lbox_audit::{Answer, Event, Request};
+use lbox_base::Report;
+use lbox_keys::{Key, KnownHosts, PassphraseRequest, SignRequest};
+use rustix::rand::{GetRandomFlags, getrandom};
+
+use super::PAUSE;
+use super::connection::Connection;
+use crate::ask::{Allowed, Asker, Denied, Fact, MINUTES, Question, Wants, plain, quoted};
+use crate::lock;
+use crate::purpose::Purpose;
+
+const UNSEEN_KEY: &str = "this key is not one that the box may use: see `lbox keys list` on the host";
+
+impl Connection {
+    /// The error is the reason for the user in the box.
+    pub fn sign(&mut self, blob: &[u8], data: &[u8], flags: u32) -> Result<Vec<u8>, String> {
+        let purpose = self.purpose_of(data);
+        let found = self.keys().and_then(|(keys, upstream)| {
+            let key = keys.into_iter().find(|key| key.blob == blob);
+            Ok((key.ok_or_else(|| Report::new(UNSEEN_KEY))?, upstream))
+        });
+        let request = Request {
+            id: new_id(),
+            key_fingerprint: lbox_keys::fingerprint(blob),
+            key_name: found.as_ref().map_or("unknown", |(key, _)| key.label()).into(),
+            purpose: purpose.for_audit(),
+            description: purpose.summary(),
+        };
+        let received = self.record(&Event::SignRequested { request: request.clone() });
+        let (key, upstream) = received.and(found).map_err(|report| {
+            thread::sleep(PAUSE);
+            self.fail(&request, report, true)
+        })?;
+
+        self.get_approval(&request, &key, &purpose)?;
+        self.use_key(&key, data, flags, upstream.as_deref())
+            .map_err(|report| self.fail(&request, report, false))
+    }
+
+    fn purpose_of(&mut self, data: &[u8]) -> Purpose {
+        let object = self.object.take();
+        let known_hosts = LazyCell::new(|| KnownHosts::load(&self.shared.home));
+        Purpose::of(data, object.as_deref(), &self.binds, |host_key| {
+            let hints = lock(&self.memory).hints.clone();
+            known_hosts.names_of(host_key, &hints).into_iter().next()
+        })
+    }
+
+    fn get_approval(&self, request: &Request, key: &Key, purpose: &Purpose) -> Result<(), String> {
+        let scope =
+            purpose.scope().map(|scope| [vec!["sign".into(), key.fingerprint.clone()], scope].concat());
+        let question = Question {
+            headline: format!("{} wants to {}", self.who(), purpose.action()),
+            facts: [purpose.facts(), self.facts_about(key)].concat(),
+            wants: Wants::Approval { timed: scope.as_ref().map(|_| purpose.scope_in_words()) },
+        };
+        let verdict = self.shared.desk.approve(self.asker(), &question, scope.as_ref());
+        let answer = for_audit(verdict);
+        let is_flood = matches!(verdict, Err(Denied::StillMuted | Denied::RateLimited));
+        self.note(request, &answer, verdict.is_ok(), is_flood);
+        let recorded = self.record(&Event::SignAnswered { request: request.clone(), answer });
+        if is_flood {
+            thread::sleep(PAUSE);
+        }
+        verdict.map_err(|denied| denied.to_string())?;
+        recorded.map_err(|report| self.fail(request, report, false))
+    }
+
+    fn use_key(
+        &self,
+        key: &Key,
+        data: &[u8],
+        flags: u32,
+        upstream: Option<&Path>,
+    ) -> Result<Vec<u8>, Report> {
+        let denied = Cell::new(None);
+        let ask_passphrase = |request: &PassphraseRequest| {
+            let retry = (request.attempt > 1).then(|| Fact::warning("that passphrase was wrong"));
+            let question = Question {
+                headline: format!("{} needs this key unlocked", self.who()),
+                facts: self.facts_about(key).into_iter().chain(retry).collect(),
+                wants: Wants::Passphrase,
+            };
+            self.shared.desk.passphrase(self.asker(), &question).map_err(|why| denied.set(Some(why))).ok()
+        };
+        let request = SignRequest { data, flags, binds: self.binds.messages(), upstream };
+        self.shared.keyring.sign(key, request, &ask_passphrase).map_err(|report| match denied.get() {
+            Some(denied) => Report::new(format!("the key stays locked: {denied}")),
+            None => report,
+        })
+    }
+
+    /// Records a failure as far as that can be done, and gives the reason.
+    fn fail(&self, request: &Request, report: Report, is_flood: bool) -> String {
+        let reason = [report.message].into_iter().chain(report.hint).collect::<Vec<_>>().join(": ");
+        let answer = Answer::Failed { reason: reason.clone() };
+        self.note(request, &answer, false, is_flood);
+        let _ = self.record(&Event::SignAnswered { request: request.clone(), answer });
+        reason
+    }
+
+    fn note(&self, request: &Request, answer: &Answer, is_good: bool, is_flood: bool) {
+        if !is_flood || lock(&self.memory).may_note_flood() {
+            let line = format!("{} {answer}: {}", self.who(), request.description);
+            self.shared.desk.consoles.note(&line, is_good);
+        }
+    }
+
+    fn asker(&self) -> Asker<'_> {
+        Asker { caller: &self.caller, connection: self.stream.as_fd() }
+    }
+
+    fn who(&self) -> String {
+        if self.caller == self.shared.host_caller() {
+            return "A host program".into();
+        }
+        format!("Box {}", quoted(&self.caller.name))
+    }
+
+    fn facts_about(&self, key: &Key) -> Vec<Fact> {
+        let kind = if key.is_certificate() { " (certificate)" } else { "" };
+        let folder =
+            self.caller.project.as_ref().map(|path| Fact::new("Project", plain(&path.to_string_lossy())));
+        let key = [Fact::new("Key", plain(key.label()) + kind), Fact::new("", &key.fingerprint)];
+        key.into_iter().chain(folder).collect()
+    }
+}
+
+fn for_audit(verdict: Result<Allowed, Denied>) -> Answer {
+    match verdict {
+        Ok(Allowed::Once) => Answer::Once,
+        Ok(Allowed::Timed) => Answer::Timed { minutes: MINUTES },
+        Ok(Allowed::Covered) => Answer::Covered,
+        Err(Denied::ByUser) => Answer::Denied,
+        Err(Denied::TimedOut) => Answer::TimedOut,
+        Err(Denied::NobodyToAsk) => Answer::NobodyToAsk,
+        Err(Denied::Muted | Denied::StillMuted) => Answer::Muted,
+        Err(Denied::RateLimited) => Answer::RateLimited,
+        Err(Denied::Withdrawn) => Answer::Withdrawn,
+    }
+}
+
+/// It only pairs the lines of a record, so a failure to be random does no harm.
+fn new_id() -> String {
+    let mut bytes = [0; 4];
+    let _ = getrandom(&mut bytes, GetRandomFlags::empty());
+    format!("{:08x}", u32::from_ne_bytes(bytes))
+}

@@ -1,0 +1,174 @@
+//! The control socket: what host processes say to the broker, and how they find or start it.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use lbox_base::{Channel, Context, Report, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::ask::{Answer, Question};
+use crate::{Places, places};
+
+/// Of everything after the [`Greeting`], whose own form never changes.
+pub(crate) const PROTOCOL: u32 = 1;
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Whom a connection belongs to. It is known from the listener that was reached, never from what is said.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Caller {
+    pub name: String,
+    /// Decides which keys it sees.
+    pub project: Option<PathBuf>,
+    /// Its audit record, in a folder that exists.
+    pub audit: PathBuf,
+}
+
+/// The broker speaks first.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Greeting {
+    pub protocol: u32,
+    pub pid: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Envelope {
+    pub protocol: u32,
+    pub order: Order,
+}
+
+/// Each is answered with a `Result<()>`.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// Comes with the connection.
+    Serve(Caller),
+    /// Turns the channel over to [`ToConsole`] and [`FromConsole`].
+    Console,
+    /// The answer comes with the lock.
+    TakeOver,
+    Stop,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum ToConsole {
+    Welcome { host_socket: PathBuf },
+    Ask { id: u64, question: Question, time_left: Duration },
+    Close { id: u64 },
+    Note { text: String, is_good: bool },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum FromConsole {
+    Answer {
+        id: u64,
+        answer: Answer,
+    },
+    /// Ends all timed approvals and mutes.
+    Reset,
+}
+
+/// A running broker that waits for one order.
+#[derive(Debug)]
+pub struct Broker(Channel);
+
+impl Broker {
+    /// Gives `None` if no broker runs.
+    pub fn connect(places: &Places) -> Result<Option<Self>> {
+        use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
+
+        let greet = || -> io::Result<(Greeting, Channel)> {
+            let channel = Channel::from(places::connect(&places.control_socket())?);
+            channel.set_timeout(Some(PATIENCE))?;
+            Ok((channel.receive()?, channel))
+        };
+        let is_absent = |error: &io::Error| {
+            matches!(error.kind(), NotFound | ConnectionRefused | ConnectionReset | UnexpectedEof)
+        };
+        let (Greeting { protocol, pid }, channel) = match greet() {
+            Err(error) if is_absent(&error) => return Ok(None),
+            greeted => greeted.context("cannot reach the broker")?,
+        };
+        if protocol != PROTOCOL {
+            return Err(other_protocol(protocol, PROTOCOL, pid));
+        }
+        Ok(Some(Self(channel)))
+    }
+
+    /// `command` must end up in [`crate::broker::run`], without `stay`. It is detached, and logs to a file.
+    pub fn connect_or_start(places: &Places, command: impl Fn() -> Command) -> Result<Self> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut started: Option<Child> = None;
+        let connected = loop {
+            if let Some(connected) = Self::connect(places).transpose() {
+                break connected;
+            }
+            if Instant::now() > deadline {
+                break Err(did_not_start(places));
+            }
+            match started.as_mut().map(Child::try_wait).transpose().context("cannot start the broker")? {
+                Some(None) => {}
+                Some(Some(status)) if !status.success() => break Err(did_not_start(places)),
+                // One that left in good order lost the lock to another, which may have been on its way out.
+                _ => started = Some(start(places, command())?),
+            }
+            thread::sleep(Duration::from_millis(5));
+        };
+        if let Some(mut child) = started {
+            // Without a thread to collect it, it is only a zombie.
+            let _ = thread::Builder::new().spawn(move || child.wait());
+        }
+        connected
+    }
+
+    /// Has the broker serve a connection to `caller`'s agent socket. Close your own copy afterwards.
+    pub fn hand_over(self, connection: impl AsFd, caller: Caller) -> Result<()> {
+        self.order(Order::Serve(caller), &[connection.as_fd()]).map(drop)
+    }
+
+    /// Ends the broker, and with it every timed approval and unlocked key.
+    pub fn stop(self) -> Result<()> {
+        self.order(Order::Stop, &[]).map(drop)
+    }
+
+    pub(crate) fn attach_console(self) -> Result<Channel> {
+        self.order(Order::Console, &[]).map(|_| self.0)
+    }
+
+    pub(crate) fn take_over(self) -> Result<File> {
+        self.order(Order::TakeOver, &[])?.ok_or_else(|| Report::new("the running broker kept its lock"))
+    }
+
+    fn order(&self, order: Order, fds: &[BorrowedFd<'_>]) -> Result<Option<File>> {
+        let sent = self.0.send_with(&Envelope { protocol: PROTOCOL, order }, fds);
+        let answer = sent.and_then(|()| self.0.receive_with::<Result<()>>());
+        let (answer, mut fds) = answer.context("the broker did not answer")?;
+        answer.map(|()| fds.pop().map(File::from))
+    }
+}
+
+pub(crate) fn other_protocol(broker: u32, client: u32, pid: u32) -> Report {
+    Report::new(format!("the running broker speaks protocol {broker}, and this lbox speaks {client}"))
+        .or_hint(format!(
+            "end the broker with `kill {pid}`, and restart the boxes that an older lbox started"
+        ))
+}
+
+fn start(places: &Places, mut command: Command) -> Result<Child> {
+    places.create()?;
+    let log =
+        File::create(places.log()).with_context(|| format!("cannot write {}", places.log().display()))?;
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).current_dir("/");
+    lbox_sys::start_detached(&mut command);
+    command.spawn().context("cannot start the broker")
+}
+
+fn did_not_start(places: &Places) -> Report {
+    let log = fs::read_to_string(places.log()).unwrap_or_default();
+    let cause = log.lines().next().unwrap_or("it gave no reason");
+    Report::new(format!("the broker did not start: {cause}"))
+        .or_hint("run `lbox ssh-agent --daemon` to see why")
+}
