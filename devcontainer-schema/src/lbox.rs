@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 
 /// A team's settings for lbox, under `customizations.lbox` in devcontainer.json.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "customizations.lbox")]
 pub struct Lbox {
     /// What the box can reach.
     pub network: Network,
+    /// `false` keeps the confirming SSH agent out of the box.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssh_agent: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

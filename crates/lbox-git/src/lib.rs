@@ -16,6 +16,9 @@ pub const DIR: &str = "/.lbox/git";
 /// The file that the box's system configuration must include.
 pub const CONFIG: &str = "/.lbox/git/config";
 
+/// The part of [`CONFIG`] that git before 2.34 can read without stopping.
+pub const PORTABLE_CONFIG: &str = "/.lbox/git/portable";
+
 /// The names in [`DIR`] that must be symbolic links to lbox's binary.
 pub const LINKS: [&str; 5] = [name::SIGN, name::DEFAULT_KEY, name::SSH, name::GPG, name::GPGSM];
 
@@ -29,6 +32,7 @@ mod name {
     pub const GPGSM: &str = "gpgsm";
 
     pub const CONFIG: &str = "config";
+    pub const PORTABLE: &str = "portable";
     pub const ALLOWED_SIGNERS: &str = "allowed_signers";
     pub const REVOKED_KEYS: &str = "revoked_keys";
     /// Public files under the names that they have on the host, for settings that name a host path.
@@ -41,5 +45,5 @@ const GPG_OPTIONS: &str = "in the box, sign with an SSH key (`git config --globa
     the host";
 
 /// The same for a box that has no agent.
-const NO_AGENT_OPTIONS: &str = "switch the agent on for this box; or, in the box, name a key that lives there \
+const NO_AGENT_OPTIONS: &str = "remove `ssh_agent = false` from config.toml, or `sshAgent` from devcontainer.json; or, in the box, name a key that lives there \
     in `user.signingkey`, or stop signing (`git config --global commit.gpgsign false`, likewise `tag.gpgsign`)";

@@ -133,7 +133,7 @@ impl Client {
     }
 
     /// Opens the front door to the editor on `socket`, a path in the box. Asking again gives the
-    /// same answer. If the port of `preferred` is taken, the name and the token are new as well.
+    /// same answer. Only the name and the port of `preferred` count, and neither if the port is taken.
     pub fn publish_editor(&self, socket: String, preferred: Option<EditorAddress>) -> Result<EditorAddress> {
         self.ask(Request::PublishEditor { socket, preferred })
     }

@@ -4,9 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Host;
 use crate::host_path::Resolved;
 use crate::settings;
+use crate::{Host, Service};
+
+pub(crate) const AGENT_VARIABLE: &str = "SSH_AUTH_SOCK";
+
+/// Where Docker Desktop offers the host's agent, which many projects name.
+const DESKTOP_AGENT: &str = "/run/host-services/ssh-auth.sock";
 
 const ENGINE_SOCKETS: [&str; 5] =
     ["docker.sock", "docker.sock.raw", "docker.raw.sock", "podman.sock", "containerd.sock"];
@@ -48,9 +53,10 @@ pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
     let holds_session =
         runtime_dirs(host).any(|run| contains(&run.join("bus")) || overlaps(&run.join("lbox")));
     let display = Path::new("/tmp/.X11-unix");
+    let keys = [".ssh", ".gnupg"].map(|name| host.home.join(name));
     let found = [
         (Exposed::Home, contains(&host.home)),
-        (Exposed::Keys, [".ssh", ".gnupg"].iter().any(|keys| contains(&host.home.join(keys)))),
+        (Exposed::Keys, keys.iter().chain(&host_agent(host)).any(|keys| contains(keys))),
         (Exposed::Data, overlaps(&dirs.data)),
         // The file is often a link into a dotfiles repository.
         (Exposed::Settings, overlaps(&dirs.config) || contains(&settings::file(dirs))),
@@ -58,6 +64,16 @@ pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
         (Exposed::Sockets, holds_session || (display.exists() && overlaps(display))),
     ];
     found.into_iter().filter_map(|(exposed, found)| found.then_some(exposed)).collect()
+}
+
+/// Whether this stands for the user's SSH agent.
+pub(crate) fn is_agent(source: &Resolved, host: &Host) -> bool {
+    let known = [Service::Agent.socket().into(), DESKTOP_AGENT.into()].into_iter().chain(host_agent(host));
+    known.filter_map(|socket| Resolved::new(&socket).ok()).any(|socket| socket.path == source.path)
+}
+
+fn host_agent(host: &Host) -> Option<PathBuf> {
+    host.env.get(AGENT_VARIABLE).map(PathBuf::from).filter(|socket| socket.is_absolute())
 }
 
 /// Whether this belongs to X11 or Wayland. Projects mount these blindly, and many computers lack them.

@@ -33,6 +33,8 @@ pub struct Plan {
     pub mounts: Vec<Mount>,
     pub kernel: Kernel,
     pub network: Network,
+    /// What the host offers the box through a socket.
+    pub services: BTreeSet<Service>,
     pub lifecycle: Lifecycle,
     /// Whether the box stops when the last editor window has closed.
     pub stop_with_editor: bool,
@@ -43,6 +45,28 @@ pub struct Plan {
     pub dotfiles: Option<Dotfiles>,
     /// Paths under the remote user's home, relative to it, that survive a rebuild.
     pub keep_home: Vec<String>,
+}
+
+/// The read-only folder of a box that has the socket of each [`Service`].
+pub const SOCKETS_DIR: &str = "/.lbox/sockets";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Service {
+    /// The confirming SSH agent.
+    Agent,
+}
+
+impl Service {
+    pub fn socket_name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent.sock",
+        }
+    }
+
+    /// Its path in the box.
+    pub fn socket(self) -> String {
+        format!("{SOCKETS_DIR}/{}", self.socket_name())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +97,8 @@ pub enum MountSource {
     /// A host path with no symlink in it. The supervisor opens it without following any.
     Bind(PathBuf),
     Volume(Volume),
+    /// lbox's socket, where the project asked for the host's.
+    Socket(Service),
     Tmpfs {
         size: Option<u64>,
         mode: Option<u32>,

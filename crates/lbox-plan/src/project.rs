@@ -63,6 +63,11 @@ pub(crate) struct Parsed<'a> {
 }
 
 impl Project {
+    /// A canonical folder with no configuration, which gets the host image.
+    pub fn bare(folder: PathBuf) -> Self {
+        Self { folder, config: None, image: None, net: None }
+    }
+
     pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {
         let folder = self.folder.to_str().ok_or_else(|| Error::PathNotText(self.folder.clone()))?;
         let (path, text) = match &self.config {

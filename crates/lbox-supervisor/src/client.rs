@@ -1,7 +1,7 @@
 //! The CLI's side of a supervisor.
 
 use std::io::ErrorKind;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::{env, io};
@@ -23,12 +23,19 @@ pub struct Running {
     channel: Channel,
 }
 
-/// A command for one of the binary's hidden roles, with no variable but the given ones.
-pub(crate) fn internal(role: &str, variables: &[&str]) -> Command {
+/// A command for one of the binary's hidden roles, in a session of its own.
+pub fn internal(role: &str) -> Command {
     // Unlike its path, this is still the same program after an upgrade.
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("lbox").args(["internal", role]).current_dir("/").env_clear().stdout(Stdio::null());
-    command.envs(variables.iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command.arg0("lbox").args(["internal", role]).current_dir("/");
+    lbox_sys::start_detached(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
+    command
+}
+
+/// Like [`internal`], with no variable but the given ones.
+pub(crate) fn bare_internal(role: &str, variables: &[&str]) -> Command {
+    let mut command = internal(role);
+    command.env_clear().envs(variables.iter().filter_map(|name| Some((name, env::var_os(name)?))));
     command
 }
 
@@ -45,15 +52,16 @@ impl Running {
     }
 
     /// Starts a supervisor, and gives its notices for the user. Hold the box's lock meanwhile.
-    pub fn start(dir: &BoxDir, launch: &Launch) -> Result<(Self, Vec<String>)> {
+    pub fn start(dir: &BoxDir, launch: &Launch, steward: Channel) -> Result<(Self, Vec<String>)> {
         let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
-        let mut command = internal("supervisor", &[&["PATH", "HOME"], &PROXY_VARIABLES[..]].concat());
-        command.stdin(OwnedFd::from(theirs)).stderr(Stdio::null());
-        lbox_sys::start_detached(&mut command);
+        let mut command = bare_internal("supervisor", &[&["PATH", "HOME"], &PROXY_VARIABLES[..]].concat());
+        command.stdin(OwnedFd::from(theirs));
         let mut first = command.spawn().context("cannot start the supervisor")?;
         drop(command);
 
-        let answer = channel.send(launch).and_then(|()| channel.receive::<Result<Vec<String>>>());
+        let answer = channel
+            .send_with(launch, &[steward.as_fd()])
+            .and_then(|()| channel.receive::<Result<Vec<String>>>());
         // That process only forks the real supervisor.
         first.wait().context("cannot wait for the supervisor")?;
         let notices = answer.context("the supervisor ended while it started the box")??;

@@ -42,8 +42,8 @@ impl Waiting {
     /// Call it before leaving the host's network namespace.
     pub fn spawn(log: OwnedFd) -> Result<Self> {
         let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
-        let mut command = crate::client::internal("gateway", &PROXY_VARIABLES);
-        lbox_sys::start_detached(command.stdin(OwnedFd::from(theirs)).stderr(log));
+        let mut command = crate::client::bare_internal("gateway", &PROXY_VARIABLES);
+        command.stdin(OwnedFd::from(theirs)).stderr(log);
         command.spawn().context("cannot start the gateway")?;
         Ok(Self(channel))
     }
@@ -79,6 +79,7 @@ pub fn run() -> Result<()> {
 fn confine() -> Result<()> {
     let nobody = stored_id(BOX_IDS - 1);
     let steps = || {
+        lbox_sys::replace_session_keyring()?;
         become_user(Uid::from_raw(nobody), Gid::from_raw(nobody), &[])?;
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         Ok::<_, io::Error>(rustix::thread::set_no_new_privs(true)?)

@@ -10,6 +10,6 @@ pub mod process;
 mod protocol;
 mod rootfs;
 
-pub use client::Running;
-pub use protocol::{Description, Launch, RootSource, RunState, Tool};
+pub use client::{Running, internal};
+pub use protocol::{Description, Errand, Furnishing, Launch, RootSource, RunState, Tool};
 pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, can_map_ids, host_image};

@@ -1,6 +1,7 @@
 //! What the CLI and a supervisor say to each other.
 
-use std::path::PathBuf;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use lbox_base::Dirs;
 use lbox_plan::{Env, Plan};
@@ -12,7 +13,8 @@ use crate::boxes::Record;
 /// Sent with each request: a box outlives an upgrade of lbox, so the two ends may differ.
 pub(crate) const VERSION: u32 = 1;
 
-/// What a new supervisor reads first. It answers with a `Result` of notices for the user.
+/// What a new supervisor reads first, with a socket to the box's steward. It answers with a `Result`
+/// of notices for the user.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Launch {
     pub dirs: Dirs,
@@ -20,6 +22,7 @@ pub struct Launch {
     pub record: Record,
     pub plan: Plan,
     pub root: RootSource,
+    pub furnishings: Vec<Furnishing>,
     /// Behave as on a kernel that cannot map the ids of an overlay.
     pub avoid_id_mapping: bool,
 }
@@ -34,6 +37,27 @@ pub enum RootSource {
         id: String,
         layers: Vec<PathBuf>,
     },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Furnishing {
+    /// A read-only file, relative to `/.lbox`.
+    File { path: String, content: Vec<u8> },
+    /// lbox's binary under another name, relative to `/.lbox`.
+    Program { path: String },
+    /// A symlink among the box's own files, unless something is there.
+    Link { path: String, target: String },
+    /// Text that is added to one of the box's own files, unless it is there.
+    Include { path: String, text: String },
+}
+
+/// What a supervisor tells its steward, the box's one process that is still the user on the host.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Comes with a pipe to the box's log.
+    Log,
+    /// Comes with the listener of the box's agent socket.
+    ServeAgent,
 }
 
 /// Each is answered with a `Result`.
@@ -52,6 +76,19 @@ pub struct Description {
     /// The remote user.
     pub account: Account,
     pub state: RunState,
+    /// The device and inode of the project's folder when the box started.
+    pub folder: Option<(u64, u64)>,
+}
+
+impl Description {
+    pub(crate) fn identify(folder: &Path) -> Option<(u64, u64)> {
+        folder.metadata().ok().map(|folder| (folder.dev(), folder.ino()))
+    }
+
+    /// False once the folder has been deleted or moved, and another put in its place.
+    pub fn shows(&self, folder: &Path) -> bool {
+        self.folder == Self::identify(folder)
+    }
 }
 
 /// What the CLI has found out or done since the box started. It goes when the box stops.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::{Context as _, Dirs, Report, Result};
 use lbox_image::Store;
+use lbox_keys::Keyring;
 use lbox_plan::{Env, Host, Settings};
 use lbox_runtime::host::HostUser;
 use lbox_supervisor::boxes::{BoxDir, Record};
@@ -32,6 +33,10 @@ impl Context {
 
     pub fn store(&self) -> Store {
         Store::new(self.dirs.data.join("images"))
+    }
+
+    pub fn keyring(&self) -> Keyring {
+        Keyring::new(&self.dirs, &self.user.home)
     }
 
     pub fn settings(&self, project: Option<&Path>) -> Result<Settings> {

@@ -33,13 +33,14 @@ struct Kit {
     install_extensions: Vec<String>,
 }
 
-/// `editor.json`. A browser keeps an editor's state by origin, so a box keeps its address.
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    address: EditorAddress,
+/// `editor.json`. A browser keeps an editor's state by origin, so a box keeps its own.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Origin {
+    name: String,
+    port: u16,
 }
 
-impl Stored for Remembered {
+impl Stored for Origin {
     const VERSION: u32 = 1;
 }
 
@@ -61,10 +62,13 @@ pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) 
     }
 
     let file = remote.dir.path().join("editor.json");
-    let before = Remembered::load(&file)?.map(|remembered| remembered.address);
-    let address = remote.running.gateway()?.publish_editor(EDITOR_SOCKET.into(), before.clone())?;
-    if before.as_ref() != Some(&address) {
-        Remembered { address: address.clone() }.save(&file)?;
+    let before = Origin::load(&file)?;
+    let preferred =
+        before.clone().map(|Origin { name, port }| EditorAddress { name, port, token: String::new() });
+    let address = remote.running.gateway()?.publish_editor(EDITOR_SOCKET.into(), preferred)?;
+    let origin = Origin { name: address.name.clone(), port: address.port };
+    if before.as_ref() != Some(&origin) {
+        origin.save(&file)?;
     }
     Ok(with_view(&address.url(), remote))
 }
@@ -116,7 +120,7 @@ fn find(context: &Context, settings: &EditorSettings, plan: &Plan) -> Result<Kit
         hint: Some("install code-server or openvscode-server, or set editor.path in config.toml".into()),
         ..report.during("cannot get an editor")
     })?;
-    Outer::run(|| {
+    Outer::run(&context.dirs.data, || {
         let root = Overlay { layers: &image.layers, upper: None }.mount(&Stage::create()?, "editor")?;
         let editor = Editor::in_root(root.path())?;
         let folder =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
-use lbox_base::{Context as _, Dirs, Result};
+use lbox_base::{Context as _, Result};
 use lbox_image::{Image, Progress, Reference, Registries, Source};
 use lbox_runtime::ids::Outer;
 
@@ -21,9 +21,9 @@ pub fn pull(context: &Context, reference: &Reference) -> Result<Image> {
         format!("cannot use [registries] in {}", context.dirs.config.join("config.toml").display())
     })?;
     let source = Source::prepare(reference, &registries, &context.user.home)?;
-    Dirs::create_private(&context.dirs.data)?;
     output::step(format!("Pulling {}", reference.short()));
-    let image = Outer::run(|| lbox_image::pull(&context.store(), &source, &Bars::default()))?;
+    let image =
+        Outer::run(&context.dirs.data, || lbox_image::pull(&context.store(), &source, &Bars::default()))?;
     output::step(format!("Pulled {} ({} unpacked)", reference.short(), HumanBytes(image.size)));
     Ok(image)
 }

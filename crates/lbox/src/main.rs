@@ -1,5 +1,6 @@
 //! The `lbox` binary: the command line, and every hidden role behind `lbox internal`.
 
+mod agent;
 mod browser;
 mod commands;
 mod context;
@@ -7,8 +8,10 @@ mod editor;
 mod images;
 mod output;
 mod owner;
+mod passphrase;
 mod process;
 mod start;
+mod steward;
 
 use std::process::ExitCode;
 
@@ -16,9 +19,15 @@ use clap::Parser;
 use commands::{Cli, OWN_FAILURE};
 
 fn main() -> ExitCode {
+    // In a box, git runs this binary under other names.
+    let arguments: Vec<_> = std::env::args_os().collect();
+    if let Some(status) = arguments.split_first().and_then(|(name, rest)| lbox_git::in_box::main(name, rest))
+    {
+        return status;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && commands::asks_for_exec(std::env::args_os()) => {
+        Err(error) if error.use_stderr() && commands::asks_for_exec(arguments.into_iter()) => {
             let _ = error.print();
             return OWN_FAILURE.into();
         }

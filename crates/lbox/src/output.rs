@@ -26,6 +26,12 @@ pub fn notice(message: impl Display) {
     labelled("note", YELLOW, message);
 }
 
+/// A notice with a next step.
+pub fn advice(report: &Report) {
+    notice(report);
+    report.hint.iter().for_each(|hint| labelled("hint", CYAN, hint));
+}
+
 pub fn error(report: &Report) {
     labelled("error", RED, report);
     if let Some(hint) = &report.hint {
@@ -87,4 +93,9 @@ pub fn ask(question: &str) -> Result<String> {
     let mut answer = String::new();
     io::stdin().read_line(&mut answer).context("cannot read your answer")?;
     Ok(answer.trim().to_lowercase())
+}
+
+/// Anything but yes is no.
+pub fn confirm(question: &str) -> Result<bool> {
+    Ok(matches!(ask(&format!("{question} [y/N]"))?.as_str(), "y" | "yes"))
 }

@@ -17,18 +17,20 @@ const PLACES: &[&str] = &["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
 
 /// Starts this command again as the folder's owner. Returns only if there is no need, or on failure.
 pub fn act_as_owner_of(folder: &Path) -> Result<()> {
-    let owner = folder.metadata().with_context(|| format!("cannot look at {}", folder.display()))?.uid();
-    if !rustix::process::geteuid().is_root() || owner == 0 {
+    if !rustix::process::geteuid().is_root() {
         return Ok(());
     }
-    let user = HostUser::with_uid(owner)
-        .map_err(|report| report.during(format!("cannot act as the owner of {}", folder.display())))?;
+    // A folder that a box's root made has an owner with no account.
+    let owners = folder.ancestors().filter_map(|folder| Some(folder.metadata().ok()?.uid()));
+    let Some(user) = owners.take_while(|uid| *uid != 0).find_map(|uid| HostUser::with_uid(uid).ok()) else {
+        return Ok(());
+    };
 
     let mut command = Command::new("/proc/self/exe");
     command.arg0("lbox").args(env::args_os().skip(1)).env_clear();
     let variable = |name: &&'static str| Some((*name, env::var_os(name)?));
     command.envs(PASSED_ON.iter().chain(&PROXY_VARIABLES).filter_map(variable));
-    command.envs(PLACES.iter().filter_map(variable).filter(|(_, path)| belongs_to(path.as_ref(), owner)));
+    command.envs(PLACES.iter().filter_map(variable).filter(|(_, path)| belongs_to(path.as_ref(), user.uid)));
     command.env("HOME", &user.home).env("USER", &user.name).env("LOGNAME", &user.name);
     user.assume()?;
     Err(command.exec()).context("cannot start lbox again")

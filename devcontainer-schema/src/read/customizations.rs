@@ -36,7 +36,10 @@ fn vscode(field: &Field<'_>) -> Result<VsCode> {
 
 fn lbox(field: &Field<'_>) -> Result<Lbox> {
     let object = field.object()?;
-    let lbox = Lbox { network: object.or_default("network", network)? };
+    let lbox = Lbox {
+        network: object.or_default("network", network)?,
+        ssh_agent: object.get("sshAgent", Field::boolean)?,
+    };
     object.refuse_unknown_keys()?;
     Ok(lbox)
 }

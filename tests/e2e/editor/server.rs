@@ -13,7 +13,7 @@ use crate::rig::*;
 const SERVER: &str = "--socket-path";
 
 #[test]
-fn open_reuses_a_live_server_replaces_a_dead_one_and_keeps_the_url() {
+fn open_reuses_a_live_server_replaces_a_dead_one_and_keeps_the_origin() {
     let world = World::new();
     let project = project(&world, BUSYBOX, "dev");
     use_editor(&world, "openvscode-server");
@@ -32,7 +32,11 @@ fn open_reuses_a_live_server_replaces_a_dead_one_and_keeps_the_url() {
     assert_eq!(door.status(&[&door.cookie]), 200);
 
     project.lbox(["stop"]).ok();
-    assert_eq!(url_from(project.lbox(OPEN)), url);
+    let next = url_from(project.lbox(OPEN));
+    assert_eq!(next.split_once('?').unwrap().0, url.split_once('?').unwrap().0);
+    // Whoever had the port meanwhile may have been sent the old cookie.
+    assert!((400..500).contains(&door.status(&[&door.cookie])));
+    let door = Door::enter(&next);
     assert_eq!(door.status(&[&door.cookie]), 200);
 }
 

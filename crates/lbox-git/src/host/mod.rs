@@ -94,6 +94,9 @@ impl Setup {
         if options.agent {
             setup.set("core.sshcommand", &in_dir(name::SSH));
         }
+        setup
+            .other_files
+            .push(File { name: name::PORTABLE.into(), content: setup.gitconfig.clone().into_bytes() });
         setup.add_signing(&config, &files, options);
         setup
     }
@@ -108,16 +111,13 @@ impl Setup {
         texts.into_iter().filter_map(file).chain(self.other_files.iter().cloned()).collect()
     }
 
-    /// The variables for every process in the box. Leave all out if the box sets `GIT_CONFIG_COUNT` itself.
+    /// The variable for every process in the box, in the form in which `git -c` passes settings on.
+    /// `GIT_CONFIG_COUNT` would break git under tools that drop variables with `KEY` in their name.
     ///
-    /// They outrank a repository or dotfiles that name a signing program which only the host has. The
+    /// It outranks a repository or dotfiles that name a signing program which only the host has. The
     /// signer hands over to that program if the box has it after all.
-    pub fn variables() -> [(&'static str, String); 3] {
-        [
-            ("GIT_CONFIG_COUNT", "1".into()),
-            ("GIT_CONFIG_KEY_0", "gpg.ssh.program".into()),
-            ("GIT_CONFIG_VALUE_0", in_dir(name::SIGN)),
-        ]
+    pub fn variables() -> [(&'static str, String); 1] {
+        [("GIT_CONFIG_PARAMETERS", format!("'gpg.ssh.program={}'", in_dir(name::SIGN)))]
     }
 
     fn set(&mut self, key: &str, value: &str) {

@@ -132,7 +132,7 @@ fn websockets_pass_and_are_counted() {
 }
 
 #[test]
-fn an_address_is_kept_if_its_port_is_free_and_wholly_replaced_if_not() {
+fn an_origin_is_kept_if_its_port_is_free_and_wholly_replaced_if_not() {
     let editor = Editor::new();
     let publish = |lbox: &TestBox, preferred: &EditorAddress| {
         let missing = lbox.files.path().join("missing").display().to_string();
@@ -144,7 +144,7 @@ fn an_address_is_kept_if_its_port_is_free_and_wholly_replaced_if_not() {
 
     let moved = publish(&TestBox::on_this_host(&[]), first);
     assert!(moved.port != first.port && moved.name != first.name && moved.token != first.token);
-    assert_eq!(&publish(&TestBox::new(), first), first);
-    let weak = EditorAddress { token: String::new(), ..first.clone() };
-    assert_eq!(publish(&TestBox::new(), &weak).token.len(), first.token.len());
+    let again = publish(&TestBox::new(), first);
+    assert_eq!((again.origin(), again.token.len()), (first.origin(), first.token.len()));
+    assert_ne!(again.token, first.token);
 }

@@ -10,8 +10,9 @@ use serde_json::json;
 use super::ledger::{Ledger, Phase};
 use super::wishes::Wishes;
 use crate::error::Error;
+use crate::exposure::AGENT_VARIABLE;
 use crate::host_path::{Resolved, expand_home};
-use crate::{Env, EnvProbe, Grant, Source, env_file, values};
+use crate::{Env, EnvProbe, Grant, Service, Source, env_file, values};
 
 const MAX_ENV_FILES: usize = 16;
 
@@ -42,6 +43,15 @@ pub(super) fn variables(
         {
             remote.insert(name, value);
         }
+    }
+
+    // A project's own value is kept: it names the place where it mounts the agent, or one that it runs.
+    let agent = Service::Agent.socket();
+    if wishes.services(ledger).contains(&Service::Agent) {
+        container.entry(AGENT_VARIABLE.into()).or_insert(agent);
+    } else {
+        container.retain(|_, value| *value != agent);
+        remote.retain(|_, value| value.as_ref() != Some(&agent));
     }
 
     let remote_values = remote.iter().map(|(name, value)| (name, value.as_deref().unwrap_or_default()));

@@ -7,7 +7,8 @@ use devcontainer_schema::Warning;
 use lbox_base::text::one_line;
 
 use crate::error::Error;
-use crate::{Decisions, Grant, Host, Request, Source, State};
+use crate::exposure::AGENT_VARIABLE;
+use crate::{Decisions, Grant, Host, Request, Service, Source, State};
 
 /// More than anyone would read before answering.
 const MAX_REQUESTS: usize = 100;
@@ -66,7 +67,11 @@ impl<'a> Ledger<'a> {
     }
 
     /// A host variable, if the box may have it. One that is unset gives nothing away, so asks nothing.
+    /// The host's SSH agent is never passed on: the confirming one takes its place.
     pub fn variable(&self, name: &str, source: Source) -> Option<String> {
+        if name == AGENT_VARIABLE {
+            return Some(Service::Agent.socket());
+        }
         let Some(value) = self.host.variable(name) else {
             self.entries.borrow_mut().unset.insert(name.into());
             return None;

@@ -113,6 +113,7 @@ fn assemble(
         mounts: mounts.granted,
         kernel,
         network: network::network(&wishes, ledger)?,
+        services: wishes.services(ledger),
         lifecycle,
         stop_with_editor: lifecycle::stop_with_editor(&wishes),
         extensions: wishes.extensions(ledger),

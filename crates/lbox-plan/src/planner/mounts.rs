@@ -10,9 +10,11 @@ use super::ledger::{Ledger, Phase};
 use super::options;
 use super::wishes::Wishes;
 use crate::error::Error;
-use crate::exposure::{exposed_by, is_of_display, reaches_engine};
+use crate::exposure::{exposed_by, is_agent, is_of_display, reaches_engine};
 use crate::host_path::{Resolved, expand_home};
-use crate::{Exposed, Grant, Mount, MountSource, Source, State, Volume, VolumeScope, box_path, values};
+use crate::{
+    Exposed, Grant, Mount, MountSource, Service, Source, State, Volume, VolumeScope, box_path, values,
+};
 
 const MAX_MOUNTS: usize = 256;
 /// Options that ask for one volume for all projects. Docker takes the label too, so a file can use it.
@@ -56,6 +58,10 @@ impl Wanted {
             ledger.notice(format!(
                 "a mount of {source} is left out, as a variable in it has no value: {known}"
             ));
+            return Ok(None);
+        }
+        // `${localEnv:SSH_AUTH_SOCK}` on both sides.
+        if spec.target == Service::Agent.socket() {
             return Ok(None);
         }
         if box_path::is_kernels(&spec.target) {
@@ -150,7 +156,7 @@ impl Mounter<'_> {
         wanted.name_ignored_options(self.ledger);
         let spec = &wanted.spec;
         let source = match spec.kind {
-            MountKind::Bind => self.bind(wanted)?.map(MountSource::Bind),
+            MountKind::Bind => self.bind(wanted)?,
             MountKind::Volume => Some(MountSource::Volume(self.volume(wanted)?)),
             MountKind::Tmpfs => Some(MountSource::Tmpfs {
                 size: spec.tmpfs_size,
@@ -165,10 +171,13 @@ impl Mounter<'_> {
         Ok(())
     }
 
-    fn bind(&mut self, wanted: &Wanted) -> Result<Option<PathBuf>, Error> {
+    fn bind(&mut self, wanted: &Wanted) -> Result<Option<MountSource>, Error> {
         let Self { wishes, ledger, .. } = *self;
         let (folder, written) = (&wishes.project.folder, wanted.spec.source.as_deref().unwrap_or_default());
         let resolved = Resolved::new(&folder.join(expand_home(Path::new(written), &ledger.host.home)))?;
+        if is_agent(&resolved, ledger.host) {
+            return Ok(self.in_place_of_agent(wanted));
+        }
         let path = resolved.path.clone();
         let allowed = if path == *folder {
             true
@@ -197,7 +206,18 @@ impl Mounter<'_> {
             });
         }
         self.binds.push(resolved);
-        Ok(allowed.then_some(path))
+        Ok(allowed.then_some(MountSource::Bind(path)))
+    }
+
+    fn in_place_of_agent(&self, wanted: &Wanted) -> Option<MountSource> {
+        let (target, is_on) =
+            (&wanted.spec.target, self.wishes.services(self.ledger).contains(&Service::Agent));
+        self.ledger.notice(if is_on {
+            format!("{target} is lbox's confirming SSH agent, in place of the host's own")
+        } else {
+            format!("no SSH agent is mounted at {target}: it is switched off for this box")
+        });
+        is_on.then_some(MountSource::Socket(Service::Agent))
     }
 
     fn ask_for_bind(&self, wanted: &Wanted, path: &Path) -> bool {

@@ -1,5 +1,7 @@
 //! Everything that the file, the image and the user ask for, substituted and merged.
 
+use std::collections::BTreeSet;
+
 use devcontainer_schema::{Config, Container, Gpu, Label, Merged, Metadata, Mount, merge};
 use lbox_base::{Report, Result};
 use serde_json::json;
@@ -9,7 +11,7 @@ use super::ledger::{Ledger, is_harmless};
 use super::options::Options;
 use crate::error::Error;
 use crate::project::Parsed;
-use crate::{ImageFacts, Project, Source, box_path, values};
+use crate::{ImageFacts, Project, Service, Source, box_path, values};
 
 /// Properties that never reach the Plan, so that their variables are neither asked for nor given.
 const UNPLANNED: &str = "build context dockerComposeFile dockerFile features name overrideFeatureInstallOrder runServices service";
@@ -91,6 +93,13 @@ impl<'a> Wishes<'a> {
         };
         let lists = [entry(&self.merged.vscode.extensions), entry(&ledger.host.settings.extensions)];
         merge(lists).vscode.extensions
+    }
+
+    /// Each is on unless the user, the file or the image switches it off.
+    pub fn services(&self, ledger: &Ledger<'_>) -> BTreeSet<Service> {
+        let team = self.merged.lbox.iter().map(|team| team.value.ssh_agent);
+        let is_off = team.chain([ledger.host.settings.ssh_agent]).any(|switch| switch == Some(false));
+        (!is_off).then_some(Service::Agent).into_iter().collect()
     }
 
     pub fn name_the_unsupported(&self, ledger: &Ledger<'_>) {

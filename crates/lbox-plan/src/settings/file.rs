@@ -30,6 +30,7 @@ pub(super) struct Layer {
     pub features: BTreeMap<String, toml::Table>,
     pub dotfiles: Option<DotfilesTable>,
     pub keep_home: Vec<HomePath>,
+    pub ssh_agent: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
     pub registries: Option<Spanned<toml::Table>>,

@@ -28,6 +28,7 @@ pub struct Settings {
     pub dotfiles: Option<Dotfiles>,
     /// Relative to the remote user's home.
     pub keep_home: Vec<String>,
+    pub ssh_agent: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
     /// Unchecked: its type belongs to the image store.
@@ -85,6 +86,7 @@ impl Settings {
             self.dotfiles = dotfiles.into_plan();
         }
 
+        self.ssh_agent = layer.ssh_agent.or(self.ssh_agent);
         self.network.mode = layer.network.mode.or(self.network.mode);
         append(&mut self.network.allow, layer.network.allow);
         self.network.hosts.extend(layer.network.hosts);

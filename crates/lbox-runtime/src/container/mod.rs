@@ -67,7 +67,10 @@ impl Container<'_> {
             .with_stderr(errors)
             .with_root_path(stage.dir("state")?)
             .and_then(|builder| builder.as_init(&bundle).with_systemd(false).build())
-            .context("cannot create the container")?;
+            .context("cannot create the container")
+            .map_err(|report| {
+                report.or_hint("run `lbox doctor`; if parts of /sys are hidden here, as in a container, run lbox on its host")
+            })?;
         container.start().context("cannot start the container")?;
         let pid = container.pid().and_then(|pid| Pid::from_raw(pid.as_raw()));
         let pid = pid.ok_or_else(|| Report::new("the container has no process"))?;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rustix::mount::MountFlags;
 use serde_json::{Value, json};
 
 use super::Container;
-use crate::fs::fd_path;
+use crate::fs::{atime_flags, fd_path};
 use crate::init;
 
 /// These tell about the host. What protects the host's settings is that no id of a box owns them.
@@ -47,8 +48,8 @@ pub(super) fn json(container: &Container<'_>) -> Value {
         },
         // Only what must be mounted from inside the box's own namespaces. The rest is there already.
         "mounts": [
-            mount("proc", "/proc", &["nodev"]),
-            mount("sysfs", "/sys", &["nodev", "ro"]),
+            mount("proc", "/proc", &like_host("/proc", &["nodev"])),
+            mount("sysfs", "/sys", &like_host("/sys", &["nodev", "ro"])),
             mount("cgroup2", "/sys/fs/cgroup", &["nodev", "ro"]),
             mount("devpts", "/dev/pts", &["ptmxmode=0666", "mode=0620", "gid=5"]),
             mount("mqueue", "/dev/mqueue", &["nodev"]),
@@ -68,6 +69,21 @@ pub(super) fn json(container: &Container<'_>) -> Value {
             "seccomp": container.seccomp.json(),
         },
     })
+}
+
+fn like_host(path: &str, options: &[&'static str]) -> Vec<&'static str> {
+    let flags = atime_flags(path);
+    let names = [
+        (MountFlags::NOATIME, "noatime"),
+        (MountFlags::STRICTATIME, "strictatime"),
+        (MountFlags::NODIRATIME, "nodiratime"),
+    ];
+    names
+        .into_iter()
+        .filter(|(flag, _)| flags.contains(*flag))
+        .map(|(_, name)| name)
+        .chain(options.iter().copied())
+        .collect()
 }
 
 fn mount(kind: &str, destination: &str, options: &[&str]) -> Value {

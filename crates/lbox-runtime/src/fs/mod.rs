@@ -21,6 +21,7 @@ pub use overlay::{Overlay, Upper};
 pub use owners::{Owner, SetId, change_owners};
 pub use root::{Kind, Root};
 pub use stage::Stage;
+pub(crate) use stage::atime_flags;
 
 /// A path for an open descriptor, for calls that take no descriptor.
 pub fn fd_path(fd: impl AsFd) -> PathBuf {

@@ -119,11 +119,11 @@ impl Root {
     }
 
     /// Writes a file in a filesystem that lbox itself made.
-    pub fn write(&self, path: &str, content: &str, mode: u32) -> Result<()> {
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>, mode: u32) -> Result<()> {
         self.ensure_plain(path, Kind::File)?;
         let write = || {
             let mut file = File::from(self.open_at(path, OFlags::WRONLY | OFlags::NOFOLLOW)?);
-            file.write_all(content.as_bytes())?;
+            file.write_all(content.as_ref())?;
             Ok::<_, io::Error>(rustix::fs::fchmod(&file, Mode::from_raw_mode(mode))?)
         };
         write().with_context(|| format!("cannot write {path} in the box"))

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use rustix::fs::Mode;
 use rustix::mount::{MountFlags, mount};
 
@@ -34,7 +35,7 @@ impl Stage {
 
     /// Shows this process's own pid namespace in `/proc`.
     pub fn mount_proc(&self) -> Result<()> {
-        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC | atime_flags("/proc");
         mount("proc", "/proc", "proc", flags, None).context("cannot mount /proc").map_err(|report| {
             report.or_hint("parts of /proc are hidden here, as in a container; run lbox on its host")
         })
@@ -49,4 +50,16 @@ impl Stage {
             .context("cannot cover the host's cgroups")?;
         mount("cgroup2", CGROUPS, "cgroup2", MountFlags::RDONLY, None).context("cannot mount cgroup2")
     }
+}
+
+/// A new `/proc` or `/sys` in a user namespace must treat access times as the host's does.
+pub(crate) fn atime_flags(path: &str) -> MountFlags {
+    let flags = statvfs(path).map_or(FsFlags::ST_RELATIME, |mount| mount.flags());
+    let mut atime = match (flags.contains(FsFlags::ST_NOATIME), flags.contains(FsFlags::ST_RELATIME)) {
+        (true, _) => MountFlags::NOATIME,
+        (false, true) => MountFlags::RELATIME,
+        (false, false) => MountFlags::STRICTATIME,
+    };
+    atime.set(MountFlags::NODIRATIME, flags.contains(FsFlags::ST_NODIRATIME));
+    atime
 }

@@ -1,6 +1,7 @@
 //! Users, id maps and the user namespaces that apply them.
 
 mod accounts;
+mod claim;
 mod map;
 mod namespace;
 mod outer;

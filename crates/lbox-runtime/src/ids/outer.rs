@@ -1,6 +1,7 @@
 //! Entering U0, the user namespace in which lbox owns its images and makes its mounts.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use lbox_base::{Context, Report, Result};
@@ -28,7 +29,8 @@ pub struct Outer {
 }
 
 impl Outer {
-    pub fn for_current_user() -> Result<Self> {
+    /// `data` is lbox's data folder, whose files must be stored under the same ids.
+    pub fn for_current_user(data: &Path) -> Result<Self> {
         let for_root = geteuid().is_root();
         let maps = if for_root {
             let map = |start| vec![[HOST_USER, start, BOX_IDS + 1], [HOST_ROOT, 0, 1]];
@@ -39,6 +41,7 @@ impl Outer {
                 |id, kind: Kind| Ok::<_, Report>([vec![[HOST_USER, id, 1]], kind.extents(&user)?].concat());
             IdMaps { uids: map(user.uid, Kind::Uid)?, gids: map(getegid().as_raw(), Kind::Gid)? }
         };
+        super::claim::check(data, &maps)?;
         Ok(Self { maps, for_root })
     }
 
@@ -67,8 +70,10 @@ impl Outer {
         // Under AppArmor's restriction, these first uses of a capability are what fails.
         let powerless = "the new user namespace gives no capabilities";
         unshare(CloneFlags::CLONE_NEWNS).context(powerless).map_err(forbidden)?;
-        let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
-        mount_change("/", private).context(powerless).map_err(forbidden)?;
+        // What the host unmounts must go here too, or a box would keep every disk busy.
+        mount_change("/", MountPropagationFlags::DOWNSTREAM | MountPropagationFlags::REC)
+            .context(powerless)
+            .map_err(forbidden)?;
         if self.for_root {
             super::become_user(Uid::ROOT, Gid::ROOT, &[]).context("cannot leave host root")?;
         }
@@ -76,8 +81,8 @@ impl Outer {
     }
 
     /// Does `work` in U0, in a child that dies with this process.
-    pub fn run<T: Serialize + DeserializeOwned>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outer = Self::for_current_user()?;
+    pub fn run<T: Serialize + DeserializeOwned>(data: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outer = Self::for_current_user(data)?;
         let worker = Worker::spawn(|_| {
             outer.enter()?;
             set_parent_process_death_signal(Some(Signal::KILL))

@@ -1,9 +1,9 @@
 //! A process that lives as long as its caller on the host.
 
 use std::fs::File;
-use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Stdio;
+use std::{io, thread};
 
 use lbox_base::{Channel, Context};
 use rustix::event::{PollFd, PollFlags, poll};
@@ -28,39 +28,44 @@ pub(super) fn serve(
         let (theirs, ends) = open(streams, launch.owner()).context("cannot make the command's streams")?;
         Ok::<_, StartError>((launch.start(theirs, matches!(streams, Streams::Terminal { .. }))?, ends))
     };
-    let (child, mut ends) = match start() {
+    let (child, ends) = match start() {
         Ok(started) => started,
         Err(error) => return caller.send(&Err::<(), _>(error)),
     };
     let sent = caller.send_with(&Ok::<_, StartError>(()), &ends.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     // A copy kept here would hide the end of input, and broken pipes, from the process.
-    let lingering = ends.pop().filter(|_| streams == Streams::Output);
     drop(ends);
 
-    let exit = sent.and_then(|()| attend(caller, &child)).inspect_err(|_| child.hang_up())?;
-    if let Some(exit) = exit {
-        caller.send(&exit)?;
+    let mut is_running = true;
+    let released = sent.and_then(|()| attend(caller, &child, &mut is_running));
+    if released.is_err() && is_running {
+        child.hang_up();
     }
-    if let Some(output) = lingering {
-        // The caller reads what it wants, and then closes the session.
-        while caller.receive::<Control>().is_ok() {}
-        // Its copy of the pipe shared this flag.
+    for output in released? {
+        // The caller's copy shared this flag.
         rustix::io::ioctl_fionbio(&output, false)?;
-        io::copy(&mut File::from(output), &mut io::stderr())?;
+        thread::Builder::new().spawn(|| io::copy(&mut File::from(output), &mut io::stderr()))?;
     }
     Ok(())
 }
 
-/// Passes signals on until the process ends or is detached. Fails when the caller goes away first.
-fn attend(caller: &Channel, child: &Child) -> io::Result<Option<Exit>> {
+/// Passes signals on and reports the exit, until the caller releases its pipes or goes away.
+fn attend(caller: &Channel, child: &Child, is_running: &mut bool) -> io::Result<Vec<OwnedFd>> {
     loop {
-        let mut fds = [PollFd::new(&child.exit, PollFlags::IN), PollFd::new(caller, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
-        if !fds[0].revents().is_empty() {
-            return child.exit.receive().map(Some);
+        if *is_running {
+            let mut fds = [PollFd::new(&child.exit, PollFlags::IN), PollFd::new(caller, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
+            if !fds[0].revents().is_empty() {
+                *is_running = false;
+                // A caller that has gone may have released its pipes first.
+                let _ = caller.send(&child.exit.receive::<Exit>()?);
+            }
         }
-        let Control::Signal { number, to_group } = caller.receive()? else { return Ok(None) };
-        if let Some(signal) = rustix::process::Signal::from_named_raw(number) {
+        let (number, to_group) = match caller.receive_with()? {
+            (Control::Release, pipes) => return Ok(pipes),
+            (Control::Signal { number, to_group }, _) => (number, to_group),
+        };
+        if let Some(signal) = rustix::process::Signal::from_named_raw(number).filter(|_| *is_running) {
             let _ = if to_group {
                 kill_process_group(child.pid, signal)
             } else {

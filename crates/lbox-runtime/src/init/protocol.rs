@@ -76,8 +76,7 @@ pub enum Streams {
     Pipes { errors_apart: bool },
     /// The caller gets the terminal's master, and then errors if they are kept apart.
     Terminal { rows: u16, columns: u16, errors_apart: bool },
-    /// The caller gets output and errors as one. What processes left in the background print later
-    /// goes to the box's log, so that they do not die of a broken pipe.
+    /// The caller gets output and errors as one.
     Output,
 }
 
@@ -92,8 +91,9 @@ pub struct StartError {
 pub enum Control {
     /// `to_group` sends it to the whole process group, as a terminal would.
     Signal { number: i32, to_group: bool },
-    /// Lets the process go on without its caller.
-    Detach,
+    /// The caller leaves, and whatever still runs goes on. It comes with the caller's ends of the
+    /// output pipes, which go to the box's log from then on, so that nothing dies of a broken pipe.
+    Release,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

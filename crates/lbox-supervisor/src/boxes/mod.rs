@@ -11,6 +11,7 @@
 //!     editor/             the editor's settings and extensions
 //!     editor.json         its address
 //!     log, log.old
+//!     audit.jsonl*        what it asked to have signed
 //!     control.sock, gateway.sock
 //! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
 //! <data>/locks/ID.run     held by its supervisor
@@ -89,6 +90,10 @@ impl BoxDir {
         self.path().join(format!("{FILES}{generation}"))
     }
 
+    pub fn audit(&self) -> PathBuf {
+        self.path().join("audit.jsonl")
+    }
+
     /// The older part of the log, and the newer.
     pub fn logs(&self) -> [PathBuf; 2] {
         ["log.old", "log"].map(|name| self.path().join(name))
@@ -165,17 +170,18 @@ impl BoxDir {
 
     /// Deletes the files of every generation but the record's, or the whole folder if it has no record.
     pub fn sweep(&self) -> Result<()> {
-        let Some(record) = self.record()? else { return delete(&[self.path()]) };
+        let Some(record) = self.record()? else { return self.delete(&[self.path()]) };
         let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
         let stale = generations
             .map(|name| self.path().join(name))
             .filter(|path| *path != self.files(record.generation));
-        delete(&stale.collect::<Vec<_>>())
+        self.delete(&stale.collect::<Vec<_>>())
     }
 
     /// Deletes the box, once it has stopped. Its project's named volumes stay.
     pub fn remove(&self) -> Result<()> {
         let _stopped = self.lock_run()?;
+        Outer::for_current_user(&self.data)?;
         // The record goes first, so that an interrupted removal leaves no box with half its files.
         let record = self.path().join("box.json");
         if record.exists() {
@@ -185,18 +191,18 @@ impl BoxDir {
     }
 
     pub fn remove_volumes(&self) -> Result<()> {
-        delete(&[self.project_volumes()])
+        self.delete(&[self.project_volumes()])
     }
-}
 
-/// Deletes folders whose files may belong to any of a box's ids.
-fn delete(folders: &[PathBuf]) -> Result<()> {
-    // What a start that failed early leaves needs no user namespace, which may be what it lacked.
-    let left: Vec<_> = folders.iter().filter(|folder| remove_all(folder).is_err()).collect();
-    if left.is_empty() {
-        return Ok(());
+    /// Deletes folders whose files may belong to any of a box's ids.
+    fn delete(&self, folders: &[PathBuf]) -> Result<()> {
+        // What a start that failed early leaves needs no user namespace, which may be what it lacked.
+        let left: Vec<_> = folders.iter().filter(|folder| remove_all(folder).is_err()).collect();
+        if left.is_empty() {
+            return Ok(());
+        }
+        Outer::run(&self.data, || left.into_iter().try_for_each(|folder| remove_all(folder)))
     }
-    Outer::run(|| left.into_iter().try_for_each(|folder| remove_all(folder)))
 }
 
 pub(crate) fn remove_all(folder: &Path) -> Result<()> {

@@ -1,12 +1,12 @@
 //! The steps from a Plan to a running box, in U0.
 
 use std::io::PipeWriter;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-use lbox_base::{Context, Dirs, Report, Result};
+use lbox_base::{Channel, Context, Dirs, Report, Result};
 use lbox_net::Forward;
-use lbox_plan::{MainCommand, Plan, Port};
+use lbox_plan::{MainCommand, Plan, Port, Service};
 use lbox_runtime::container::{Capabilities, Container, Init, Seccomp, prepare_launcher};
 use lbox_runtime::fs::Stage;
 use lbox_runtime::ids::Namespaces;
@@ -17,13 +17,13 @@ use super::log::Log;
 use super::serve::Supervisor;
 use crate::boxes::{BoxDir, Socket};
 use crate::rootfs::{Binds, Rootfs};
-use crate::{Description, Launch, RunState, gateway};
+use crate::{Description, Errand, Launch, RunState, gateway};
 
 /// What Docker and Podman give, where the host allows it.
 const OPEN_FILES: u64 = 1 << 20;
 
 /// Gives the supervisor, and notices for the user.
-pub(super) fn launch(launch: Launch, binds: Binds) -> Result<(Supervisor, Vec<String>)> {
+pub(super) fn launch(launch: Launch, binds: Binds, steward: Channel) -> Result<(Supervisor, Vec<String>)> {
     let Launch { plan, record, .. } = &launch;
     let policy = gateway::policy(&plan.network)?;
     let signals = super::serve::catch_signals()?;
@@ -39,7 +39,13 @@ pub(super) fn launch(launch: Launch, binds: Binds) -> Result<(Supervisor, Vec<St
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
 
     let mut notices = Vec::new();
-    let rootfs = Rootfs::assemble(&launch, &dir, &stage, binds, &mut notices)?;
+    let mut rootfs = Rootfs::assemble(&launch, &dir, &stage, binds, &mut notices)?;
+    let send =
+        |errand, fd: OwnedFd| steward.send_with(&errand, &[fd.as_fd()]).context("the box's steward has gone");
+    send(Errand::Log, log.source("lbox")?.into())?;
+    if let Some(agent) = rootfs.listeners.remove(&Service::Agent) {
+        send(Errand::ServeAgent, agent.into())?;
+    }
     let namespaces = Namespaces::create(&rootfs.ids.box_maps())?;
     let link = lbox_net::link::connect(namespaces.network.as_fd())?;
     prepare_launcher(&stage)?;
@@ -54,11 +60,27 @@ pub(super) fn launch(launch: Launch, binds: Binds) -> Result<(Supervisor, Vec<St
         dir.save(record)?;
     }
     log.say("started");
-    let description =
-        Description { account: rootfs.account.clone(), plan: launch.plan, state: RunState::default() };
+    let folder = Description::identify(&record.project.folder);
+    let description = Description {
+        account: rootfs.account.clone(),
+        plan: launch.plan,
+        state: RunState::default(),
+        folder,
+    };
     let control = dir.listen(Socket::Control)?;
     Ok((
-        Supervisor { dir, description, init, stage, rootfs, log, signals, control, _held: (lock, link) },
+        Supervisor {
+            dir,
+            description,
+            init,
+            stage,
+            rootfs,
+            log,
+            signals,
+            control,
+            steward,
+            _held: (lock, link),
+        },
         notices,
     ))
 }

@@ -7,7 +7,7 @@ mod launch;
 mod log;
 mod serve;
 
-use lbox_base::{Channel, Context, Result};
+use lbox_base::{Channel, Context, Report, Result};
 use lbox_runtime::ids::Outer;
 use nix::sched::{CloneFlags, unshare};
 
@@ -18,8 +18,9 @@ use crate::rootfs::Binds;
 pub fn run() -> Result<()> {
     let _ = rustix::thread::set_name(c"lbox-supervisor");
     let caller = Channel::from_stdin().context("the supervisor has no caller")?;
-    let launch = caller.receive().context("the supervisor got no instructions")?;
-    let (supervisor, answer) = match start(launch) {
+    let (launch, mut sockets) = caller.receive_with().context("the supervisor got no instructions")?;
+    let steward = sockets.pop().ok_or_else(|| Report::new("the supervisor has no steward"))?;
+    let (supervisor, answer) = match start(launch, steward.into()) {
         Ok((supervisor, notices)) => (Some(supervisor), Ok(notices)),
         Err(report) => (None, Err(report)),
     };
@@ -29,8 +30,8 @@ pub fn run() -> Result<()> {
     supervisor.map_or(Ok(()), serve::Supervisor::serve)
 }
 
-fn start(launch: Launch) -> Result<(serve::Supervisor, Vec<String>)> {
-    let outer = Outer::for_current_user()?;
+fn start(launch: Launch, steward: Channel) -> Result<(serve::Supervisor, Vec<String>)> {
+    let outer = Outer::for_current_user(&launch.dirs.data)?;
     // Only host root can map the ids of a host filesystem, and nobody else can bind before U0.
     let for_root = outer.root_mount_maps().map(|maps| Binds::open_for_root(&launch, &maps)).transpose()?;
     outer.enter()?;
@@ -40,5 +41,5 @@ fn start(launch: Launch) -> Result<(serve::Supervisor, Vec<String>)> {
     if lbox_sys::fork().context("cannot start a process")?.is_some() {
         lbox_sys::exit_at_once(0);
     }
-    launch::launch(launch, binds)
+    launch::launch(launch, binds, steward)
 }

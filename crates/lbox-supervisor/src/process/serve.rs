@@ -38,6 +38,7 @@ pub(super) struct Supervisor {
     pub log: Log,
     pub signals: SignalFd,
     pub control: UnixListener,
+    pub steward: Channel,
     pub _held: (File, Link),
 }
 
@@ -67,8 +68,10 @@ impl Supervisor {
         let mut last_check = Instant::now();
         loop {
             let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.in_use();
-            let sockets: Vec<_> =
-                [self.control.as_fd()].into_iter().chain(clients.iter().map(AsFd::as_fd)).collect();
+            let sockets: Vec<_> = [self.steward.as_fd(), self.control.as_fd()]
+                .into_iter()
+                .chain(clients.iter().map(AsFd::as_fd))
+                .collect();
             let mut ready = self.wait(&sockets, watches_editor.then_some(IDLE_CHECK)).into_iter();
             self.log.collect();
 
@@ -79,6 +82,10 @@ impl Supervisor {
                 Some(pid) if pid == self.init.pid => return "its init ended",
                 Some(_) => return "its gateway ended",
                 None => {}
+            }
+
+            if ready.next() == Some(true) {
+                return "its steward ended";
             }
 
             if !clients.is_empty() {

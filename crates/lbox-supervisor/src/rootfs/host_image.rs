@@ -19,8 +19,11 @@ const FROM_ETC: &[&str] = &[
     "alternatives",
     "ca-certificates",
     "crypto-policies",
+    "fonts",
     "ld.so.cache",
     "localtime",
+    "maven/logging",
+    "maven/m2.conf",
     "mime.types",
     "os-release",
     "pki/ca-trust",
@@ -32,6 +35,8 @@ const FROM_ETC: &[&str] = &[
     "ssl/cert.pem",
     "ssl/certs",
     "ssl/openssl.cnf",
+    "terminfo",
+    "R",
 ];
 
 /// What the planner would otherwise learn from an image's configuration.
@@ -94,8 +99,16 @@ pub(super) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
         .chain(BESIDE_USR)
         .map(ToString::to_string)
         .filter(|path| !Path::new(path).is_symlink());
+    // Distributions move a JDK's own files to folders such as `java-17-openjdk`.
+    let in_etc = fs::read_dir("/etc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    let from_etc =
+        FROM_ETC.iter().map(ToString::to_string).chain(in_etc.filter(|name| name.starts_with("java")));
     let mut mounted = Vec::new();
-    for path in programs.chain(FROM_ETC.iter().map(|name| format!("/etc/{name}"))) {
+    for path in programs.chain(from_etc.map(|name| format!("/etc/{name}"))) {
         if let Ok(source) = fs::canonicalize(&path) {
             mounted.push(root.mount(&path, &Mount::bind(&source)?.read_only()?)?);
         }

@@ -2,23 +2,28 @@
 
 mod binds;
 mod files;
+mod furnishings;
 pub mod host_image;
 mod kept;
 mod reown;
+mod sockets;
 mod system;
 mod tools;
 mod volumes;
 
+use std::collections::BTreeMap;
 use std::fs::File;
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
 pub(crate) use binds::Binds;
 use files::Files;
 pub use files::can_map_ids;
 use lbox_base::{Report, Result};
-use lbox_plan::{MountSource, Plan};
+use lbox_plan::{MountSource, Plan, Service};
 use lbox_runtime::fs::{Kind, Mount, Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
+use sockets::Sockets;
 pub use system::{EDITOR_DATA, EDITOR_SOCKET};
 use tools::Tools;
 
@@ -34,6 +39,7 @@ pub(crate) struct Rootfs {
     /// The mounts that must reach the box read-only.
     pub read_only: Vec<PathBuf>,
     pub tools: Tools,
+    pub listeners: BTreeMap<Service, UnixListener>,
     _volume_locks: Vec<File>,
 }
 
@@ -49,12 +55,17 @@ impl Rootfs {
         let Files { root, ids, account } = Files::mount(launch, dir, stage)?;
         check_users(plan, &root, &account, ids, notices)?;
 
+        let sockets = Sockets::create(stage)?;
+        let listen = |service: &Service| Ok((*service, sockets.listen(*service)?));
+        let listeners = plan.services.iter().map(listen).collect::<Result<_>>()?;
+
         // Volumes are seeded from the image, so they are made before any mount hides a part of it.
         let (mut mounts, mut volume_locks) = (Vec::new(), Vec::new());
         for wanted in &plan.mounts {
             let target = in_home(&wanted.target, &account);
             let mount = match &wanted.source {
                 MountSource::Bind(_) => binds.next()?,
+                MountSource::Socket(service) => sockets.one(*service)?,
                 MountSource::Tmpfs { size, mode, exec } => {
                     Mount::tmpfs(ids.in_outer(0, 0), mode.unwrap_or(0o1777), *size, *exec)?
                 }
@@ -69,7 +80,12 @@ impl Rootfs {
         mounts.sort_by_key(|(target, ..)| target.matches('/').count());
 
         let tools = Tools::create(stage)?;
-        system::mount(&root, launch, dir, ids, stage, &tools)?;
+        system::mount(&root, plan, ids, stage)?;
+        system::mount_own_dir(&root, launch, dir, ids, || {
+            root.mount_over("/.lbox/tools", &tools.for_box()?)?;
+            sockets.mount_all(&root)?;
+            furnishings::place(&root, &launch.furnishings, notices)
+        })?;
         let mut read_only = match launch.root {
             RootSource::Host { .. } => host_image::mount(&root)?,
             RootSource::Image { .. } => Vec::new(),
@@ -91,7 +107,7 @@ impl Rootfs {
             read_only.push("/".into());
         }
         notices.append(&mut binds.notices);
-        Ok(Self { root, ids, account, read_only, tools, _volume_locks: volume_locks })
+        Ok(Self { root, ids, account, read_only, tools, listeners, _volume_locks: volume_locks })
     }
 }
 

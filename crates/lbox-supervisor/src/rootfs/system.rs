@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::os::unix::fs::{PermissionsExt, fchown};
+use std::path::PathBuf;
 use std::{env, io};
 
 use lbox_base::{Context, Dirs, Result};
@@ -12,7 +13,6 @@ use lbox_runtime::fs::{Kind, Mount, Owner, Root, Stage, fd_path};
 use lbox_runtime::ids::{HOST_USER, RemoteIds};
 use lbox_runtime::init::{BINARY, OWN_DIR};
 
-use super::tools::Tools;
 use crate::boxes::BoxDir;
 use crate::{Launch, RootSource};
 
@@ -22,25 +22,26 @@ pub const EDITOR_SOCKET: &str = "/.lbox/run/editor.sock";
 
 const SMALL: Option<u64> = Some(64 << 20);
 
-pub(super) fn mount(
-    root: &Root,
-    launch: &Launch,
-    dir: &BoxDir,
-    ids: RemoteIds,
-    stage: &Stage,
-    tools: &Tools,
-) -> Result<()> {
+pub(super) fn mount(root: &Root, plan: &Plan, ids: RemoteIds, stage: &Stage) -> Result<()> {
     let box_root = ids.in_outer(0, 0);
-    mount_network_files(root, &launch.plan, box_root, stage)?;
+    mount_network_files(root, plan, box_root, stage)?;
     // libcontainer mounts on these, and must not meet a symlink there.
     root.ensure_plain("/proc", Kind::Directory)?;
     root.ensure_plain("/sys", Kind::Directory)?;
     root.mount_over("/dev", &Mount::tmpfs(box_root, 0o755, SMALL, true)?)?;
-    root.mount_over("/dev/shm", &Mount::tmpfs(box_root, 0o1777, launch.plan.kernel.shm_size, true)?)?;
+    root.mount_over("/dev/shm", &Mount::tmpfs(box_root, 0o1777, plan.kernel.shm_size, true)?)
+}
 
-    root.mount_over(OWN_DIR, &Mount::tmpfs(box_root, 0o755, None, true)?)?;
+/// Makes `/.lbox`, lets `fill` add to it, and then makes it read-only.
+pub(super) fn mount_own_dir(
+    root: &Root,
+    launch: &Launch,
+    dir: &BoxDir,
+    ids: RemoteIds,
+    fill: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    root.mount_over(OWN_DIR, &Mount::tmpfs(ids.in_outer(0, 0), 0o755, None, true)?)?;
     mount_binary(root)?;
-    root.mount_over("/.lbox/tools", &tools.for_box()?)?;
     root.mount_over("/.lbox/run", &Mount::tmpfs((HOST_USER, HOST_USER), 0o700, SMALL, false)?)?;
     let editor = dir.path().join("editor");
     Dirs::create_private(&editor)?;
@@ -51,14 +52,18 @@ pub(super) fn mount(
     if let RootSource::Host { .. } = launch.root {
         super::host_image::explain_sudo(root)?;
     }
+    fill()?;
     Root::open(&root.path().join(&OWN_DIR[1..]))?.make_read_only()
 }
 
 fn mount_binary(root: &Root) -> Result<()> {
-    if let Some(binary) = env::current_exe().ok().and_then(|path| Mount::bind(&path).ok()) {
+    let is_for_all =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.permissions().mode() & 0o555 == 0o555);
+    if let Some(binary) = env::current_exe().ok().filter(is_for_all).and_then(|path| Mount::bind(&path).ok())
+    {
         return root.mount_over(BINARY, &binary.read_only()?);
     }
-    // It has been replaced since it started, or lies where only root could reach it.
+    // It has been replaced since it started, lies where only root could reach it, or is private.
     let place = root.ensure_plain(BINARY, Kind::File)?;
     let copy = fd_path(&place);
     fs::copy("/proc/self/exe", &copy)

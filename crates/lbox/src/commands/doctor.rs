@@ -1,11 +1,11 @@
 //! `lbox doctor`. Where it can, a check does the real thing rather than read a setting.
 
 use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use clap::Args;
 use lbox_base::{Context as _, Dirs, Report, Result};
-use lbox_runtime::container::prepare_launcher;
 use lbox_runtime::fs::Stage;
 use lbox_runtime::host::remedy;
 use lbox_runtime::ids::{Namespaces, Outer, RemoteIds};
@@ -86,22 +86,26 @@ impl Doctor {
 }
 
 fn check_all(context: &Context) -> Vec<Check> {
+    let data = &context.dirs.data;
     let mut checks = vec![
         Check::new("kernel", kernel()),
         Check::new("newuidmap", id_helpers(context)),
         Check::new(
             "subordinate ids",
-            Outer::for_current_user().map(|_| format!("enough for {}", context.user.name)),
+            Outer::for_current_user(data).map(|_| format!("enough for {}", context.user.name)),
         ),
     ];
     let can_try = checks[1..].iter().all(Check::is_ok);
-    let namespaces = Check::after("user namespaces", can_try, || Outer::run(|| Ok("allowed".into())));
+    let namespaces = Check::after("user namespaces", can_try, || Outer::run(data, || Ok("allowed".into())));
     let can_try = namespaces.is_ok();
     checks.extend([
         namespaces,
-        Check::after("overlay", can_try, || Outer::run(|| overlay(&context.dirs))),
-        Check::after("network", can_try, || Outer::run(network)),
-        Check::after("confinement", can_try, || Outer::run(confinement)),
+        Check::after("overlay", can_try, || Outer::run(data, || overlay(&context.dirs))),
+        Check::after("network", can_try, || Outer::run(data, network)),
+    ]);
+    let can_try = checks.iter().all(Check::is_ok);
+    checks.extend([
+        Check::after("a trial box", can_try, || trial_box(context)),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
         Check::new("editor", editor(context)).optional(),
         Check::new("browser", browser(context)).optional(),
@@ -135,7 +139,7 @@ fn overlay(dirs: &Dirs) -> Result<String> {
         .map_err(|report| report.or_hint("set XDG_DATA_HOME to a folder of yours"))?;
     let scratch = dirs.data.join(format!("doctor-{}", std::process::id()));
     let maps_ids = lbox_supervisor::can_map_ids(&scratch, &Stage::create()?);
-    fs::remove_dir_all(&scratch).with_context(|| format!("cannot delete {}", scratch.display()))?;
+    delete(&scratch)?;
     let ids = if maps_ids? {
         "with id-mapped mounts"
     } else {
@@ -151,12 +155,20 @@ fn network() -> Result<String> {
     Ok("veth and nftables work".into())
 }
 
-fn confinement() -> Result<String> {
-    let stage = Stage::create()?;
-    prepare_launcher(&stage)?;
-    unshare(CloneFlags::CLONE_NEWPID).context("cannot make a process namespace")?;
-    lbox_runtime::Worker::spawn(|_| stage.mount_proc())?.result::<()>()?;
-    Ok("seccomp, cgroup and process namespaces work".into())
+/// Starts a box on the host image, in a data folder of its own, and removes it.
+fn trial_box(context: &Context) -> Result<String> {
+    let scratch = scratch(&context.dirs);
+    let outcome = crate::start::trial(context, &scratch);
+    Outer::run(&context.dirs.data, || delete(&scratch))?;
+    outcome.map(|()| "starts and stops".into())
+}
+
+fn scratch(dirs: &Dirs) -> PathBuf {
+    dirs.data.join(format!("doctor-{}", std::process::id()))
+}
+
+fn delete(scratch: &Path) -> Result<()> {
+    fs::remove_dir_all(scratch).with_context(|| format!("cannot delete {}", scratch.display()))
 }
 
 fn editor(context: &Context) -> Result<String> {

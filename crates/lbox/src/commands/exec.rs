@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::Args;
-use lbox_base::Result;
+use lbox_base::{Report, Result};
 use lbox_plan::{Env, MountSource};
 use lbox_runtime::init::{Exit, StartError};
 use lbox_supervisor::Running;
@@ -97,7 +97,13 @@ impl Options {
 fn connect(context: &Context) -> Result<Remote> {
     let (dir, record) = context.nearest_box()?;
     if let Some(running) = Running::find(&dir)? {
-        return Remote::new(dir, record, running);
+        let remote = Remote::new(dir, record, running)?;
+        if !remote.description.shows(&remote.record.project.folder) {
+            let report =
+                Report::new("the project's folder was replaced, and the box still shows the old one");
+            return Err(report.or_hint("`lbox up` starts it again"));
+        }
+        return Ok(remote);
     }
     let starter = Starter::new(context, record.project.folder)?;
     let mut remote = starter.resume()?;

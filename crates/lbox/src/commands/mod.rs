@@ -1,11 +1,13 @@
 //! The command line, with a file for each command.
 
+mod audit;
 mod config;
 mod doctor;
 mod exec;
 mod images;
 mod init;
 mod internal;
+mod keys;
 mod logs;
 mod ls;
 mod net;
@@ -14,6 +16,7 @@ mod pull;
 mod rebuild;
 mod reclaim;
 mod rm;
+mod ssh_agent;
 mod stop;
 mod trust;
 mod up;
@@ -26,7 +29,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use lbox_base::{Context as _, Result};
 
 use crate::context::{self, Context};
-use crate::owner;
+use crate::{agent, owner};
 
 /// What `exec` and `shell` exit with when lbox itself fails, as Docker does.
 pub const OWN_FAILURE: u8 = 125;
@@ -61,6 +64,9 @@ enum Command {
     Trust(trust::Trust),
     #[command(subcommand)]
     Net(net::Net),
+    SshAgent(ssh_agent::SshAgent),
+    Keys(keys::Keys),
+    Audit(audit::Audit),
     Doctor(doctor::Doctor),
     #[command(subcommand, hide = true)]
     Internal(internal::Role),
@@ -104,6 +110,9 @@ impl Cli {
             Command::Init(init) => init.run(&enter(None)?).map(done),
             Command::Trust(trust) => trust.run(&enter(None)?).map(done),
             Command::Net(net) => net.run(&enter(None)?).map(done),
+            Command::SshAgent(agent) => agent.run(&anywhere()?).map(done),
+            Command::Keys(keys) => keys.run(&enter(None)?).map(done),
+            Command::Audit(audit) => audit.run(&by_name(&audit.name)?).map(done),
             Command::Doctor(doctor) => doctor.run(&anywhere()?),
             Command::Internal(role) => role.run().map(done),
         }
@@ -119,5 +128,5 @@ fn enter(directory: Option<&Path>, project: Option<&Path>) -> Result<Context> {
     if directory.is_some() {
         env::set_current_dir(&here).with_context(|| format!("cannot enter {}", here.display()))?;
     }
-    Context::new(here)
+    Context::new(here).inspect(agent::remember_session)
 }

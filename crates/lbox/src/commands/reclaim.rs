@@ -39,7 +39,7 @@ impl Reclaim {
             (false, true) => (uid, user),
             (false, false) => (uid, gid),
         };
-        let count = Outer::run(|| {
+        let count = Outer::run(&context.dirs.data, || {
             File::open(&folder)
                 .and_then(|top| change_owners(top, SetId::Clear, &new_owner))
                 .with_context(|| format!("cannot take back the files in {}", folder.display()))

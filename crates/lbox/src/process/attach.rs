@@ -14,7 +14,7 @@ use rustix::fs::fstat;
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::stdio::{stderr, stdin, stdout};
 
-use super::{Remote, either, has_input, stopped_meanwhile, terminal};
+use super::{Remote, either, has_input, release, stopped_meanwhile, terminal};
 
 const CAUGHT: [Signal; 9] = [
     Signal::SIGHUP,
@@ -62,21 +62,19 @@ pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError>
     thread::scope(|scope| {
         scope.spawn(move || relay_input(ends.input, ended, has_terminal));
         let output = scope.spawn(move || relay_output(ends.output, stdout(), ended));
-        if let Some(errors) = ends.errors {
-            scope.spawn(move || relay_output(errors, stderr(), ended));
-        }
+        let errors = ends.errors.map(|errors| scope.spawn(move || relay_output(errors, stderr(), ended)));
         let exit = attend(&session, &signals, ends.terminal);
         drop(running);
         // A relay may now wait for a slow reader, and Ctrl-C must still work.
         if !has_terminal {
             let _ = caught.thread_unblock();
         }
-        if let Ok(Err(error)) = output.join()
-            && error != Errno::PIPE
-        {
-            return Err(error).context("cannot write the command's output");
-        }
-        exit
+        let output = output.join().unwrap_or(Err(Errno::PIPE));
+        let failure = output.as_ref().err().copied().filter(|error| *error != Errno::PIPE);
+        // A terminal is closed instead, which hangs up what is left on it.
+        let pipes = output.ok().filter(|_| !has_terminal).into_iter();
+        release(&session, pipes.chain(errors.and_then(|errors| errors.join().ok()?.ok())));
+        failure.map_or(exit, |error| Err(error).context("cannot write the command's output"))
     })
     .map_err(StartError::from)
 }
@@ -151,8 +149,8 @@ fn relay_input(to: OwnedFd, ended: BorrowedFd<'_>, owns_terminal: bool) {
     }
 }
 
-/// Returning closes `from`, so a reader that has gone breaks the process's pipe too.
-fn relay_output(from: OwnedFd, to: BorrowedFd<'_>, ended: BorrowedFd<'_>) -> Result<(), Errno> {
+/// Gives `from` back. A failure closes it, so a reader that has gone breaks the process's pipe too.
+fn relay_output(from: OwnedFd, to: BorrowedFd<'_>, ended: BorrowedFd<'_>) -> Result<OwnedFd, Errno> {
     let mut buffer = vec![0; 64 << 10];
     let mut after_exit = 0;
     while after_exit < MOST_AFTER_EXIT {
@@ -166,7 +164,7 @@ fn relay_output(from: OwnedFd, to: BorrowedFd<'_>, ended: BorrowedFd<'_>) -> Res
             _ => break,
         }
     }
-    Ok(())
+    Ok(from)
 }
 
 /// Copes with a descriptor that does not block. Gives up once `until` becomes ready.

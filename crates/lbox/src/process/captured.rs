@@ -4,11 +4,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use lbox_base::{Channel, Context, Report, Result, text};
-use lbox_runtime::init::{Control, Exit, Process, Request, Streams};
+use lbox_runtime::init::{Exit, Process, Request, Streams};
 use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionbio, read};
 
-use super::{Remote, either, stopped_meanwhile};
+use super::{Remote, either, release, stopped_meanwhile};
 use crate::output;
 
 const MAX_LINE: usize = 256 << 10;
@@ -49,12 +49,16 @@ impl Captured {
             self.unfinished.push(b'\n');
             self.finish_line(&mut on_line);
         }
-        has_ended.then(|| self.session.receive().map_err(|_| stopped_meanwhile())).transpose()
+        let exit = has_ended.then(|| self.session.receive().map_err(|_| stopped_meanwhile())).transpose()?;
+        if has_ended {
+            release(&self.session, self.output.take());
+        }
+        Ok(exit)
     }
 
     /// Leaves the process running, with its output going to the box's log.
-    pub fn detach(self) -> Result<()> {
-        self.session.send(&Control::Detach).map_err(|_| stopped_meanwhile())
+    pub fn detach(self) {
+        release(&self.session, self.output);
     }
 
     fn read_some(&mut self, on_line: &mut impl FnMut(&str)) {

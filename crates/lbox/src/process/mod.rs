@@ -13,7 +13,7 @@ pub use attach::attach;
 pub use captured::{Captured, show_line};
 use lbox_base::{Channel, Context, Report, Result};
 use lbox_plan::{Env, Plan};
-use lbox_runtime::init::{Process, Request, StartError};
+use lbox_runtime::init::{Control, Process, Request, StartError};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Description, RunState, Running};
 pub use probe::print_variables;
@@ -93,6 +93,12 @@ impl Remote {
         let (started, fds) = answer.context("the box's init does not answer")?;
         started.map(|()| (session, fds))
     }
+}
+
+/// Hands what is left of a process's output to the box's log. If the box has stopped, there is none.
+fn release(session: &Channel, pipes: impl IntoIterator<Item = OwnedFd>) {
+    let pipes: Vec<_> = pipes.into_iter().collect();
+    let _ = session.send_with(&Control::Release, &pipes.iter().map(AsFd::as_fd).collect::<Vec<_>>());
 }
 
 fn stopped_meanwhile() -> Report {

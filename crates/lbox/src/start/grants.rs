@@ -95,7 +95,9 @@ impl<'a> Grants<'a> {
     pub fn plan(&self, image: &ImageFacts) -> Result<Planned> {
         let none = Decisions::none(&self.host.dirs, &self.project.folder);
         let decisions = if self.flags.without_grants { &none } else { &self.decisions };
-        lbox_plan::plan(&self.project, Some(image), self.host, decisions)
+        let mut planned = lbox_plan::plan(&self.project, Some(image), self.host, decisions)?;
+        super::furnish::add_variables(&mut planned.plan);
+        Ok(planned)
     }
 
     pub fn box_starts(&mut self) -> Result<()> {

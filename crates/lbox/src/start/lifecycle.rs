@@ -140,7 +140,8 @@ fn finish(name: Option<&str>, mut task: Captured, patience: Option<Duration>) ->
         Some(status) => Err(Report::new(format!("exit status {status}"))),
         None => {
             output::step("It goes on in the background; `lbox logs` has the rest of its output");
-            task.detach()
+            task.detach();
+            Ok(())
         }
     }
 }

@@ -1,11 +1,13 @@
 //! From a project's folder to its running box.
 
+mod furnish;
 mod grants;
 mod image;
 mod initialize;
 pub mod lifecycle;
 mod machine;
 mod project;
+mod trial;
 
 use std::env;
 use std::fs::File;
@@ -20,10 +22,11 @@ use lbox_plan::{Decisions, Host, Plan, Planned, Project, State};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Launch, Running, gateway};
 pub use project::{ProjectFlags, read_project};
+pub use trial::trial;
 
 use crate::context::Context;
-use crate::output;
 use crate::process::Remote;
+use crate::{output, steward};
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
 #[derive(Debug)]
@@ -58,7 +61,7 @@ impl<'a> Starter<'a> {
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {
             return self.create(project, grants);
         }
-        match Running::find(&self.dir)? {
+        match self.find_current()? {
             Some(running) => self.refresh(record, running, grants),
             None => {
                 let base = Base::of_record(self.context, &self.host, &record)?;
@@ -66,6 +69,19 @@ impl<'a> Starter<'a> {
                 initialize::run(&grants.settle(Some(&base.facts))?, &self.folder)?;
                 self.launch(record, base, grants, false)
             }
+        }
+    }
+
+    /// The running box, unless it still shows a folder that has been replaced, as by a fresh clone.
+    fn find_current(&self) -> Result<Option<Running>> {
+        match Running::find(&self.dir)? {
+            Some(running) if !running.describe()?.shows(&self.folder) => {
+                output::notice(
+                    "the project's folder was replaced while the box ran, so the box starts again",
+                );
+                running.stop().map(|()| None)
+            }
+            found => Ok(found),
         }
     }
 
@@ -125,6 +141,7 @@ impl<'a> Starter<'a> {
                 output::notice(format!("not granted: {}", request.description));
             }
         }
+        machine::check_access(&self.folder, &self.context.user).iter().for_each(output::advice);
         if is_new && record.image_id.is_none() {
             output::notice(
                 "this box shows the host's own programs, read-only, so it has no sudo and cannot install \
@@ -134,9 +151,16 @@ impl<'a> Starter<'a> {
 
         grants.box_starts()?;
         let avoid_id_mapping = env::var_os("LBOX_NO_IDMAP").is_some_and(|value| !value.is_empty());
-        let launch =
-            Launch { dirs: self.context.dirs.clone(), record, plan, root: base.root, avoid_id_mapping };
-        let (running, notices) = Running::start(&self.dir, &launch)?;
+        let furnishings = furnish::furnishings(self.context, &self.folder, &plan);
+        let launch = Launch {
+            dirs: self.context.dirs.clone(),
+            record,
+            plan,
+            root: base.root,
+            furnishings,
+            avoid_id_mapping,
+        };
+        let (running, notices) = Running::start(&self.dir, &launch, steward::spawn(&launch)?)?;
         notices.iter().for_each(output::notice);
         grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)

@@ -108,8 +108,8 @@ pub fn offer_rebuild(made_from: &Project, flags: &ProjectFlags) -> Result<Option
     }
 
     output::notice(format!("the configuration has changed since this box was made:{changes}"));
-    let question = "Rebuild now? Only the workspace, named volumes and kept paths survive. [y/N]";
-    if output::can_ask() && matches!(output::ask(question)?.as_str(), "y" | "yes") {
+    let question = "Rebuild now? Only the workspace, named volumes and kept paths survive.";
+    if output::can_ask() && output::confirm(question)? {
         return Ok(Some(now));
     }
     let path = |project: &Project| project.config.as_ref().map(|config| config.path.clone());

@@ -11,14 +11,14 @@ use crate::gateway::listen::{Mark, Port};
 const NAME_BYTES: usize = 12;
 const TOKEN_BYTES: usize = 24;
 
-/// Listens at the preferred address, or else at a wholly new one: open tabs may have sent the old
-/// name and cookie to whatever took the port.
+/// Listens at the preferred origin, or else at a wholly new one. The token is always new: open tabs
+/// may have sent the old one to whatever had the port meanwhile.
 pub fn bind(preferred: Option<EditorAddress>) -> io::Result<(Port, EditorAddress)> {
     let on = |port| Port::bind((Ipv4Addr::LOCALHOST, port).into(), Mark::Editor);
     if let Some(address) = preferred.filter(is_well_formed)
         && let Ok(port) = on(address.port)
     {
-        return Ok((port, address));
+        return Ok((port, EditorAddress { token: secret()?, ..address }));
     }
     let port = on(0)?;
     let name = format!("lbox-{}.localhost", random::<NAME_BYTES>()?);
@@ -42,7 +42,7 @@ fn is_editor_name(name: &str) -> bool {
 }
 
 fn is_well_formed(address: &EditorAddress) -> bool {
-    address.port != 0 && is_editor_name(&address.name) && is_hex(&address.token, TOKEN_BYTES)
+    address.port != 0 && is_editor_name(&address.name)
 }
 
 fn is_hex(text: &str, bytes: usize) -> bool {

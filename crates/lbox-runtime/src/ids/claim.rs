@@ -1,0 +1,52 @@
+//! Which subordinate ids a data folder's files are stored under.
+//!
+//! With other ids, as after a home has moved to a new machine, every image and box would seem to
+//! work and have the wrong owners.
+
+use std::path::Path;
+
+use lbox_base::stored::Stored;
+use lbox_base::{Dirs, Report, Result};
+use serde::{Deserialize, Serialize};
+
+use super::map::{Extent, HOST_USER, IdMaps};
+
+/// `ids.json`. A range is its first id and its length.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Claim {
+    uids: Vec<[u32; 2]>,
+    gids: Vec<[u32; 2]>,
+}
+
+impl Stored for Claim {
+    const VERSION: u32 = 1;
+}
+
+/// Records the ids at first use, and refuses any others later.
+pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
+    let subordinate = |extents: &[Extent]| {
+        let is_subordinate =
+            |[inside, outside, count]: &&Extent| *outside != 0 && (*inside, *count) != (HOST_USER, 1);
+        extents.iter().filter(is_subordinate).map(|[_, start, count]| [*start, *count]).collect()
+    };
+    let (now, path) =
+        (Claim { uids: subordinate(&maps.uids), gids: subordinate(&maps.gids) }, data.join("ids.json"));
+    match Claim::load(&path)? {
+        None => Dirs::create_private(data).and_then(|()| now.save(&path)),
+        Some(before) if before == now => Ok(()),
+        Some(Claim { uids, gids }) => {
+            let words = |ranges: Vec<[u32; 2]>| {
+                ranges.iter().map(|[start, count]| format!("{start}:{count}")).collect::<Vec<_>>().join(", ")
+            };
+            Err(Report::new(format!(
+                "your subordinate ids have changed since the files in {} were stored",
+                data.display()
+            ))
+            .or_hint(format!(
+                "put back {} in /etc/subuid and {} in /etc/subgid, or move that folder away to start afresh",
+                words(uids),
+                words(gids)
+            )))
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What a box gets of the user's git and SSH configuration.
+
+use std::path::Path;
+
+use lbox_git::{Options, Setup};
+use lbox_keys::KnownHosts;
+use lbox_plan::{Plan, Service};
+use lbox_runtime::init::OWN_DIR;
+use lbox_supervisor::Furnishing;
+
+use crate::context::Context;
+use crate::output;
+
+/// What any git reads, under sudo too.
+const GIT_DEFAULT_CONFIG: &str = "/etc/gitconfig";
+/// Only git from 2.32 on follows the variable that leads here, so SSH signing cannot stop an old one.
+const GIT_SYSTEM_CONFIG: &str = "/etc/gitconfig.lbox";
+/// OpenSSH reads this beside `ssh_known_hosts`, which stays the image's.
+const SYSTEM_KNOWN_HOSTS: &str = "/etc/ssh/ssh_known_hosts2";
+const KNOWN_HOSTS: &str = "/.lbox/known_hosts";
+
+/// Adds the variables that lead git to [`furnishings`]. The project's own values win.
+pub fn add_variables(plan: &mut Plan) {
+    let system = ("GIT_CONFIG_SYSTEM", GIT_SYSTEM_CONFIG.into());
+    let signer = plan.services.contains(&Service::Agent).then(Setup::variables);
+    for (name, value) in signer.into_iter().flatten().chain([system]) {
+        plan.container_env.entry(name.into()).or_insert(value);
+    }
+}
+
+pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
+    let has_agent = plan.services.contains(&Service::Agent);
+    let git = Setup::gather(&context.user.home, project, Options { agent: has_agent });
+    git.notices.iter().for_each(output::advice);
+    if let Some(Err(report)) =
+        git.signing_key_file.as_ref().filter(|_| has_agent).map(|key| context.keyring().register_file(key))
+    {
+        output::advice(&report.during("cannot offer git's signing key to the box"));
+    }
+
+    let own = |path: String| path.trim_start_matches(OWN_DIR).trim_start_matches('/').to_owned();
+    let in_git_dir = |name: &str| own(format!("{}/{name}", lbox_git::DIR));
+    let mut all: Vec<_> = git
+        .files()
+        .into_iter()
+        .map(|file| Furnishing::File { path: in_git_dir(&file.name), content: file.content })
+        .collect();
+    all.extend(lbox_git::LINKS.map(|name| Furnishing::Program { path: in_git_dir(name) }));
+    let include = |path: &str, files: &[&str]| Furnishing::Include {
+        path: path.into(),
+        text: files.iter().fold("[include]\n".into(), |text, file| format!("{text}\tpath = {file}\n")),
+    };
+    all.extend([
+        include(GIT_DEFAULT_CONFIG, &[lbox_git::PORTABLE_CONFIG]),
+        include(GIT_SYSTEM_CONFIG, &[GIT_DEFAULT_CONFIG, "/usr/local/etc/gitconfig", lbox_git::CONFIG]),
+        Furnishing::File {
+            path: own(KNOWN_HOSTS.into()),
+            content: KnownHosts::load(&context.user.home).text_for_box().into(),
+        },
+        Furnishing::Link { path: SYSTEM_KNOWN_HOSTS.into(), target: KNOWN_HOSTS.into() },
+    ]);
+    all
+}
