@@ -139,7 +139,7 @@ impl Broker {
     }
 
     pub(crate) fn take_over(self) -> Result<File> {
-        self.order(Order::TakeOver, &[])?.ok_or_else(|| Report::new("the running broker kept its lock"))
+        self.order(Order::TakeOver, &[])?.ok_or_else(|| Report::new("another broker is already taking over"))
     }
 
     fn order(&self, order: Order, fds: &[BorrowedFd<'_>]) -> Result<Option<File>> {

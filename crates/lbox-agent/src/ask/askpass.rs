@@ -11,7 +11,7 @@ pub(super) fn ask(mut command: Command, question: &Question, watch: Watch<'_>) -
     let mut text = question.for_dialog();
     if let Wants::Approval { timed } = &question.wants {
         command.env("SSH_ASKPASS_PROMPT", "confirm");
-        text += "\n\nOK allows it once. If there is a text field:\n";
+        text += "\n\nOK allows it once. With a text field you can do more:\n";
         text += &other_words(timed.as_deref());
     }
     let mut dialog = Running::start(command.arg(text), watch)?;

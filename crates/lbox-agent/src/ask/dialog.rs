@@ -75,8 +75,8 @@ fn programs(desktop: &Desktop, find: impl Fn(&str) -> Option<PathBuf>) -> Vec<Pr
 
 /// The answers that a dialog with only a text field takes, besides "yes".
 pub(super) fn other_words(timed: Option<&str>) -> String {
-    let remember = timed.map(|scope| format!("\"remember\" allows {scope} for {MINUTES} minutes.\n"));
-    format!("{}\"mute\" denies everything from it for {MINUTES} minutes.", remember.unwrap_or_default())
+    let remember = timed.map(|scope| format!("Type \"remember\" to allow {scope} for {MINUTES} minutes.\n"));
+    format!("{}Type \"mute\" to deny all its requests for {MINUTES} minutes.", remember.unwrap_or_default())
 }
 
 pub(super) fn typed_answer(word: &str) -> Answer {

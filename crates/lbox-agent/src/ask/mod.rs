@@ -109,26 +109,30 @@ impl Desk {
         Self { consoles, dialogs: Dialogs::new(places), ledger, ledger_changed, timeout, is_abandoned }
     }
 
-    pub fn approve(
+    /// `conclude` gets the verdict before the next prompt opens, so that what it notes comes in order.
+    pub fn approve<T>(
         &self,
         asker: Asker<'_>,
         question: &Question,
         scope: Option<&Scope>,
-    ) -> Result<Allowed, Denied> {
-        match self.ask(asker, question, scope)? {
-            Passage::Covered => Ok(Allowed::Covered),
-            Passage::Answered(Answer::Once) => Ok(Allowed::Once),
-            Passage::Answered(Answer::Timed) if scope.is_some() => Ok(Allowed::Timed),
-            Passage::Answered(Answer::Mute) => Err(Denied::Muted),
-            Passage::Answered(_) => Err(Denied::ByUser),
-        }
+        conclude: impl FnOnce(Result<Allowed, Denied>) -> T,
+    ) -> T {
+        self.ask(asker, question, scope, |passage| {
+            conclude(passage.and_then(|passage| match passage {
+                Passage::Covered => Ok(Allowed::Covered),
+                Passage::Answered(Answer::Once) => Ok(Allowed::Once),
+                Passage::Answered(Answer::Timed) if scope.is_some() => Ok(Allowed::Timed),
+                Passage::Answered(Answer::Mute) => Err(Denied::Muted),
+                Passage::Answered(_) => Err(Denied::ByUser),
+            }))
+        })
     }
 
     pub fn passphrase(&self, asker: Asker<'_>, question: &Question) -> Result<Zeroizing<String>, Denied> {
-        match self.ask(asker, question, None)? {
+        self.ask(asker, question, None, |passage| match passage? {
             Passage::Answered(Answer::Passphrase(Secret(passphrase))) => Ok(passphrase),
             _ => Err(Denied::ByUser),
-        }
+        })
     }
 
     pub fn can_ask(&self) -> bool {
@@ -151,15 +155,25 @@ impl Desk {
         lock(&self.ledger).expire(now())
     }
 
-    fn ask(&self, asker: Asker<'_>, question: &Question, scope: Option<&Scope>) -> Result<Passage, Denied> {
-        if let Some(verdict) = lock(&self.ledger).settled(asker.caller, scope, now()) {
-            return verdict.map(|_| Passage::Covered);
+    fn ask<T>(
+        &self,
+        asker: Asker<'_>,
+        question: &Question,
+        scope: Option<&Scope>,
+        conclude: impl FnOnce(Result<Passage, Denied>) -> T,
+    ) -> T {
+        let settled = lock(&self.ledger).settled(asker.caller, scope, now());
+        if let Some(verdict) = settled {
+            return conclude(verdict.map(|_| Passage::Covered));
         }
-        let ticket = lock(&self.ledger).join(asker.caller)?;
-        let passage = self.wait_and_ask(ticket, asker, question, scope);
-        lock(&self.ledger).leave(asker.caller, ticket);
-        self.ledger_changed.notify_all();
-        passage
+        let ticket = lock(&self.ledger).join(asker.caller);
+        let conclusion =
+            conclude(ticket.and_then(|ticket| self.wait_and_ask(ticket, asker, question, scope)));
+        if let Ok(ticket) = ticket {
+            lock(&self.ledger).leave(asker.caller, ticket);
+            self.ledger_changed.notify_all();
+        }
+        conclusion
     }
 
     fn wait_and_ask(

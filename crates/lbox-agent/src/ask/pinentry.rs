@@ -70,7 +70,7 @@ impl Pinentry<'_> {
             (Reply::NotOk, Some(scope)) => scope,
         };
         let text =
-            format!("{text}\n\nFor the next {MINUTES} minutes, allow {scope}, or deny everything from it?");
+            format!("{text}\n\nFor the next {MINUTES} minutes, allow {scope}, or deny all its requests?");
         Ok(match self.confirm(&text, &format!("Allow for {MINUTES} minutes"), mute)? {
             Reply::Ok(_) => Answer::Timed,
             Reply::NotOk => Answer::Mute,

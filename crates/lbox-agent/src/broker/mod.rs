@@ -56,7 +56,8 @@ struct Shared {
     keyring: Keyring,
     desk: Desk,
     callers: Callers,
-    lock: File,
+    /// Until it is passed on.
+    lock: Mutex<Option<File>>,
     ending: Mutex<Option<Ending>>,
     wake: io::PipeWriter,
 }
@@ -82,7 +83,7 @@ pub fn run(places: &Places, dirs: &Dirs, home: &Path, options: Options) -> Resul
         keyring: Keyring::new(dirs, home),
         desk: Desk::new(places.clone(), options.timeout),
         callers: Callers::default(),
-        lock,
+        lock: Mutex::new(Some(lock)),
         ending: Mutex::default(),
         wake,
     });
@@ -117,7 +118,8 @@ fn accept_all(
             last_used = Instant::now();
         }
         // With the lock's file gone, nothing can find this broker and nothing keeps a second from starting.
-        let is_lost = shared.lock.metadata()?.nlink() == 0;
+        let is_lost =
+            lock(&shared.lock).as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| it.nlink() == 0));
         let is_idle = shared.desk.is_blank() && last_used.elapsed() > IDLE_TIME;
         if is_lost || (is_idle && !shared.options.stay) {
             return Ok(Ending::Now);

@@ -9,6 +9,7 @@ use lbox_base::{Channel, Context, Report, Result};
 
 use super::{Ending, Shared, connection};
 use crate::control::{Envelope, Greeting, Order, PATIENCE, PROTOCOL, ToConsole, other_protocol};
+use crate::lock;
 
 const DONE: Result<()> = Ok(());
 
@@ -44,9 +45,9 @@ fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
                 .or_hint("run `lbox ssh-agent` to answer its prompts in a terminal"),
         ),
         Order::TakeOver => {
-            channel.send_with(&DONE, &[shared.lock.as_fd()])?;
+            let file = lock(&shared.lock).take();
             shared.end(Ending::WhenDone);
-            Ok(())
+            channel.send_with(&DONE, file.as_ref().map(AsFd::as_fd).as_slice())
         }
         Order::Stop => {
             channel.send(&DONE)?;

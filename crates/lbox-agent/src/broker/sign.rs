@@ -61,7 +61,12 @@ impl Connection {
             facts: [purpose.facts(), self.facts_about(key)].concat(),
             wants: Wants::Approval { timed: scope.as_ref().map(|_| purpose.scope_in_words()) },
         };
-        let verdict = self.shared.desk.approve(self.asker(), &question, scope.as_ref());
+        self.shared
+            .desk
+            .approve(self.asker(), &question, scope.as_ref(), |verdict| self.conclude(request, verdict))
+    }
+
+    fn conclude(&self, request: &Request, verdict: Result<Allowed, Denied>) -> Result<(), String> {
         let answer = for_audit(verdict);
         let is_flood = matches!(verdict, Err(Denied::StillMuted | Denied::RateLimited));
         self.note(request, &answer, verdict.is_ok(), is_flood);

@@ -29,7 +29,7 @@ impl Style {
     pub fn welcome(&self, host_socket: &Path) -> String {
         let socket = text::one_line(&host_socket.to_string_lossy());
         let title = self.paint(BOLD, "Requests from your boxes appear here.");
-        format!("{title}\nA host program asks here too with SSH_AUTH_SOCK={socket}\n\n")
+        format!("{title}\nA host program asks here too if you give it\nSSH_AUTH_SOCK={socket}\n")
     }
 
     pub fn note(&self, note: &str, is_good: bool) -> String {
@@ -62,7 +62,7 @@ impl Style {
         if let Wants::Approval { timed: Some(scope) } = &question.wants {
             row("[t] allows", scope, false);
         }
-        shown + "\n"
+        shown
     }
 
     pub fn status(&self, prompt: Option<&Prompt>, now: Instant) -> String {

@@ -56,7 +56,7 @@ impl Screen {
 }
 
 #[test]
-fn p14_a_keystroke_answers_only_the_prompt_that_it_was_meant_for() {
+fn p14_queued_prompts_are_escaped_and_answered_one_by_one() {
     let rig = Rig::new();
     rig.askpass("true");
     let mut screen = Screen::open(&rig);
@@ -66,8 +66,7 @@ fn p14_a_keystroke_answers_only_the_prompt_that_it_was_meant_for() {
         scope.spawn(|| rig.commit("a", "Second").unwrap_err());
         eventually("the second waits", || rig.requests("a") == 2);
         screen.press("y");
-        screen.read_to("\"Second\"");
-        screen.press("y");
+        assert_has(&screen.read_to("\"Second\""), &["allowed once"]);
         screen.read_to("[y] allow once");
         screen.press("\r");
     });
