@@ -123,4 +123,6 @@ pub struct VsCode {
     /// In one source, `-publisher.name` takes back what an earlier one asked for. Merging applies that.
     pub extensions: Vec<String>,
     pub settings: Map<String, Value>,
+    /// Whether this source sets `devPort`. Merging drops it.
+    pub has_dev_port: bool,
 }

@@ -67,8 +67,10 @@ fn commands_find_the_nearest_box_or_the_one_that_is_named() {
     inner.write("src/file", "");
     outer.lbox(["up"]).ok();
     assert_eq!(inner.sh("pwd").ok().stdout, "/workspaces/app/vendor/app\n");
-    let name =
-        world.lbox(["up", "--json", "app/vendor/app"]).ok().json()["name"].as_str().unwrap().to_owned();
+    let name = world.lbox(["up", "--json", "--trust", "app/vendor/app"]).ok().json()["name"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     assert_ne!(name, "app");
     assert_eq!(world.lbox(["-C", "app/vendor/app/src", "exec", "pwd"]).ok().stdout, "/workspaces/app/src\n");
 

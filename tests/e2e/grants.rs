@@ -239,3 +239,14 @@ fn a_team_can_close_the_network_without_asking() {
         assert_eq!(project.sh(&format!("wget -qO- http://{PUBLIC_ADDRESS}/")).output().code, status);
     }
 }
+
+#[test]
+fn without_grants_neither_uses_nor_stores_an_answer() {
+    let world = World::new();
+    let project = busybox(&world, "app", json!({ "image": format!("${{localEnv:BASE:{BUSYBOX}}}") }));
+    let rebuild = |flag| project.lbox(["rebuild", flag]).env("BASE", "localhost:5000/absent");
+    rebuild("--without-grants").ok();
+    assert_eq!(project.lbox(["trust", "--json"]).ok().json(), json!([]));
+    rebuild("--trust").fails().says("absent");
+    rebuild("--without-grants").ok();
+}

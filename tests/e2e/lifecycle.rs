@@ -212,3 +212,14 @@ fn the_probe_is_cached_and_a_hanging_one_costs_only_its_variables() {
     assert_eq!(project.sh("true").ok().stderr, "");
     wait_until("the shell's end", || world.processes_with("sleep 4242").is_empty());
 }
+
+#[test]
+fn output_without_a_newline_appears_while_the_command_runs() {
+    let world = World::new();
+    let command = "printf Installing...; until test -e go; do sleep 0.1; done";
+    let project = busybox(&world, "app", json!({ "postCreateCommand": command }));
+    let mut terminal = project.lbox(["up"]).terminal();
+    terminal.expect("| Installing...");
+    project.write("go", "");
+    assert_eq!(terminal.wait(), 0);
+}

@@ -15,6 +15,7 @@ mod images;
 mod lifecycle;
 mod mounts;
 mod network;
+mod planted;
 mod properties;
 mod rebuild;
 mod run_args;

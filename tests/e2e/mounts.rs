@@ -186,3 +186,24 @@ fn p6_a_source_that_the_box_turned_into_a_link_stops_the_start() {
         project.sh("env; cat /data/file; true").ok().prints("SECRET=inside");
     }
 }
+
+#[test]
+fn a_shared_volume_is_made_by_two_boxes_at_once_and_outlives_its_record() {
+    let world = World::new();
+    let config = json!({ "mounts": ["source=common,target=/usr/share,external=true"], "runArgs": ["-v", "./new/deep:/x"] });
+    let projects = ["one", "two"].map(|name| busybox(&world, name, config.clone()));
+    std::thread::scope(|scope| {
+        for up in projects.iter().map(|project| project.lbox(["up", "--trust"])) {
+            scope.spawn(|| up.ok());
+        }
+    });
+    let [one, two] = &projects;
+    one.root_sh("echo data > /usr/share/file").ok();
+    one.sh("touch /x/file").ok();
+    assert!(one.has("new/deep/file"));
+
+    two.lbox(["stop"]).ok();
+    let found = world.command("find").arg(&world.user.home).args(["-name", "volume.json"]).output().stdout;
+    std::fs::remove_file(found.trim()).unwrap();
+    two.sh("cat /usr/share/file").ok().prints("data");
+}

@@ -73,3 +73,63 @@ fn u5_reclaim_hands_back_what_the_boxs_root_made() {
     assert_ne!(other.owner_of("built").0, world.user.uid);
     world.lbox(["reclaim"]).fails().says("where images are kept");
 }
+
+#[test]
+fn a_cancelled_rebuild_stops_the_box_only_for_initialize_command_and_says_so() {
+    let world = World::new();
+    let project = busybox(&world, "app", json!({}));
+    project.lbox(["up"]).ok();
+    project.sh("touch /dev/shm/running").ok();
+    for (properties, is_stopped) in
+        [(json!({ "runArgs": ["--network=host"] }), false), (json!({ "initializeCommand": "true" }), true)]
+    {
+        project.configure(on_busybox(properties));
+        let mut terminal = project.lbox(["rebuild"]).terminal();
+        assert_ne!(terminal.expect("In all, 1 request").expect("Allow which?").send("\r").wait(), 0);
+        assert_eq!(terminal.text().contains("the old box was stopped"), is_stopped);
+        assert_eq!(project.sh("test -e /dev/shm/running").output().code != 0, is_stopped);
+    }
+}
+
+#[test]
+fn kept_paths_survive_behind_links_and_in_anonymous_volumes() {
+    let world = World::new();
+    world.settings("keep_home = ['.tool', '.cache/token', 'state', 'outer', 'away']");
+    let mounts =
+        ["~/.cache", "/home/dev/state", "~/outer/inner"].map(|target| format!("type=volume,target={target}"));
+    let project = busybox(&world, "app", json!({ "mounts": mounts }));
+    project.lbox(["up"]).ok();
+    let files = ".tool/file .cache/token state/file outer/inner/file";
+    project
+        .sh("cd; mkdir -p .config/tool /tmp/away && ln -s .config/tool .tool && ln -s /tmp/away away")
+        .ok();
+    project.sh(&format!("cd; echo kept | tee {files} .cache/other")).ok();
+    project.lbox(["rebuild"]).ok().says("~/away is kept only as a link");
+    assert_eq!(project.sh(&format!("cd; cat {files} .cache/other; true")).ok().stdout, "kept\n".repeat(4));
+}
+
+#[test]
+fn a_box_that_renames_or_deletes_its_user_still_starts() {
+    let world = World::new();
+    let project = busybox(&world, "app", json!({ "containerUser": "dev" }));
+    project.lbox(["up"]).ok();
+    for edit in ["s/^dev:/renamed:/", "/^renamed:/d"] {
+        project.root_sh(&format!("sed -i '{edit}' /etc/passwd")).ok();
+        project.lbox(["stop"]).ok();
+        project.lbox(["up"]).ok().says("no longer has the user dev");
+        project.sh("rm -f made && touch made").ok();
+        assert_eq!(project.owner_of("made"), (world.user.uid, world.user.gid));
+    }
+}
+
+#[test]
+fn any_remote_user_of_the_host_image_is_the_host_user() {
+    let world = World::new();
+    let project = world.folder("app");
+    for user in ["root", "1234", "1000"] {
+        project.configure(on_busybox(json!({ "remoteUser": user })));
+        project.lbox(["rebuild", "--image", "host"]).ok();
+        project.sh(&format!("touch {user}")).ok();
+        assert_eq!(project.owner_of(user), (world.user.uid, world.user.gid));
+    }
+}

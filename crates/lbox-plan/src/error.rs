@@ -21,6 +21,10 @@ pub(crate) enum Error {
     LinkLeavesProject(PathBuf),
     #[error("{} goes through the symbolic link {}, which the box could have made", path.display(), link.display())]
     WritableLink { path: PathBuf, link: PathBuf },
+    #[error("the symbolic link {}, which a box could have made, leads out of that box to {}", link.display(), target.display())]
+    PlantedFolder { link: PathBuf, target: PathBuf },
+    #[error("{} lies where the box of {} can write, and a box there is not approved", folder.display(), outer.display())]
+    NestingNotGranted { folder: PathBuf, outer: PathBuf },
     #[error("{}, which {asker} mounts at {target}, does not exist", path.display())]
     MissingSource { path: PathBuf, target: String, asker: &'static str },
     #[error("the env file {} does not exist", .0.display())]
@@ -67,6 +71,7 @@ impl Hinted for Error {
             Self::WritableLink { .. } => {
                 "look at where the link points; then remove it, or name the real path"
             }
+            Self::PlantedFolder { .. } => "if you mean that folder, go there or name it by its real path",
             Self::MissingSource { .. } => "create it, or start without that mount",
             Self::MissingEnvFile(_) => "create it; many projects keep an example to copy beside it",
             Self::EnvFile { .. } => "write each line as NAME=value, or as NAME alone for the host's value",
@@ -77,7 +82,7 @@ impl Hinted for Error {
             Self::TooMany { .. } => "remove those that the project does not need",
             Self::Unsupported(_) => "name a prebuilt image with --image REF, or use --image host",
             Self::ImageVariableDeclined(_) => "pass --image REF, or change your answer with `lbox trust`",
-            Self::FolderNotGranted { .. } => {
+            Self::FolderNotGranted { .. } | Self::NestingNotGranted { .. } => {
                 "open a project's own folder, or approve this one; `lbox trust` shows your answers"
             }
             Self::Settings { .. } => "correct that line; docs/settings.md lists every setting",

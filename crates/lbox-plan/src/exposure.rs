@@ -16,6 +16,11 @@ const DESKTOP_AGENT: &str = "/run/host-services/ssh-auth.sock";
 const ENGINE_SOCKETS: [&str; 5] =
     ["docker.sock", "docker.sock.raw", "docker.raw.sock", "podman.sock", "containerd.sock"];
 
+/// Files and folders of the home that decide what runs in the user's next shell or session.
+const START_UP: &str = ".bash_login .bash_logout .bash_profile .bashrc .bashrc.d .config/autostart \
+    .config/environment.d .config/fish .config/git .config/systemd .gitconfig .local/bin .profile .xprofile \
+    .zlogin .zprofile .zshenv .zshrc";
+
 /// Something precious that a host path would show to the box.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +31,8 @@ pub enum Exposed {
     Settings,
     Cache,
     Sockets,
+    Processes,
+    StartUpFiles,
 }
 
 impl Exposed {
@@ -37,13 +44,15 @@ impl Exposed {
             Self::Settings => "lbox's settings, which can grant anything",
             Self::Cache => "lbox's cache",
             Self::Sockets => "the sockets of your desktop, which can run commands as you",
+            Self::Processes => "a view of every process on your computer, with its command line",
+            Self::StartUpFiles => "the power to change your start-up files, which run commands as you",
         });
         words.collect::<Vec<_>>().join("; ")
     }
 }
 
 /// What a box that sees this resolved path would see.
-pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
+pub(crate) fn exposed_by(path: &Path, is_writable: bool, host: &Host) -> Vec<Exposed> {
     // Holding a link on the way to a place is as good as holding the place.
     let holds = |place: &Resolved| place.path.starts_with(path) || place.link_under(path).is_some();
     let contains = |place: &Path| Resolved::new(place).is_ok_and(|place| holds(&place));
@@ -54,14 +63,18 @@ pub(crate) fn exposed_by(path: &Path, host: &Host) -> Vec<Exposed> {
         runtime_dirs(host).any(|run| contains(&run.join("bus")) || overlaps(&run.join("lbox")));
     let display = Path::new("/tmp/.X11-unix");
     let keys = [".ssh", ".gnupg"].map(|name| host.home.join(name));
+    let holds_home = contains(&host.home);
+    let holds_start_up = || START_UP.split(' ').any(|name| overlaps(&host.home.join(name)));
     let found = [
-        (Exposed::Home, contains(&host.home)),
-        (Exposed::Keys, keys.iter().chain(&host_agent(host)).any(|keys| contains(keys))),
+        (Exposed::Home, holds_home),
+        (Exposed::Keys, keys.iter().cloned().chain(host_agent(host)).any(|keys| overlaps(&keys))),
         (Exposed::Data, overlaps(&dirs.data)),
         // The file is often a link into a dotfiles repository.
         (Exposed::Settings, overlaps(&dirs.config) || contains(&settings::file(dirs))),
         (Exposed::Cache, overlaps(&dirs.cache)),
         (Exposed::Sockets, holds_session || (display.exists() && overlaps(display))),
+        (Exposed::Processes, overlaps(Path::new("/proc"))),
+        (Exposed::StartUpFiles, is_writable && !holds_home && holds_start_up()),
     ];
     found.into_iter().filter_map(|(exposed, found)| found.then_some(exposed)).collect()
 }

@@ -17,6 +17,8 @@ pub struct Host {
     pub env: Env,
     /// Already merged for the project.
     pub settings: Settings,
+    /// Where any of the user's boxes can write, or could. Slow, so called only for a path with a link in it.
+    pub box_places: fn(&Dirs) -> Vec<PathBuf>,
 }
 
 impl Host {

@@ -7,9 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use lbox_base::Context;
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, mkdirat, openat2};
 use rustix::io::Errno;
 
+use crate::Host;
 use crate::error::Error;
 
 /// The kernel's own limit.
@@ -66,9 +68,12 @@ impl Resolved {
         self.links.iter().find(|link| link.starts_with(folder))
     }
 
-    /// Fails if whoever can write to one of these places chose where the path leads.
-    pub fn refuse_links_under(&self, writable: &[PathBuf]) -> Result<(), Error> {
-        match writable.iter().find_map(|place| self.link_under(place)) {
+    /// Fails if whoever can write to one of these places, or any other box, chose where the path leads.
+    pub fn refuse_links_under(&self, writable: &[PathBuf], host: &Host) -> Result<(), Error> {
+        if self.links.is_empty() {
+            return Ok(());
+        }
+        match writable.iter().chain(&(host.box_places)(&host.dirs)).find_map(|place| self.link_under(place)) {
             Some(link) => Err(Error::WritableLink { path: self.asked.clone(), link: link.clone() }),
             None => Ok(()),
         }
@@ -101,13 +106,41 @@ impl Resolved {
     }
 }
 
+/// Fails if the path to a project leaves a box's place through a link that lies there.
+pub fn refuse_planted_link(
+    absolute: &Path,
+    box_places: impl FnOnce() -> Vec<PathBuf>,
+) -> lbox_base::Result<()> {
+    let resolved = Resolved::new(absolute)?;
+    if resolved.links.is_empty() {
+        return Ok(());
+    }
+    let places = box_places();
+    let mut left = places.iter().filter(|place| !resolved.path.starts_with(place));
+    match left.find_map(|place| resolved.link_under(place)) {
+        Some(link) => Err(Error::PlantedFolder { link: link.clone(), target: resolved.path.clone() }.into()),
+        None => Ok(()),
+    }
+}
+
+/// Makes a resolved path and its parents, through no link that was swapped in since.
+pub fn create_folder(path: &Path) -> lbox_base::Result<()> {
+    let (Some(parent), Some(name), false) = (path.parent(), path.file_name(), path.exists()) else {
+        return Ok(());
+    };
+    create_folder(parent)?;
+    openat2(CWD, parent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+        .and_then(|parent| mkdirat(parent, name, Mode::from_raw_mode(0o777)))
+        .with_context(|| format!("cannot create {}", path.display()))
+}
+
 /// Replaces a leading `~`.
 pub(crate) fn expand_home(path: &Path, home: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| home.join(rest))
 }
 
 /// The nearest folder, from this one upward, that has a `.git`. Git itself is never run.
-pub(crate) fn git_root(folder: &Path) -> Option<&Path> {
+pub fn git_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").symlink_metadata().is_ok())
 }
 

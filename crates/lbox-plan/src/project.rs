@@ -25,6 +25,12 @@ pub struct Project {
     pub image: Option<String>,
     /// `--net`.
     pub net: Option<NetMode>,
+    /// As found with the configuration. The box could move it, by removing a `.git`.
+    pub git_root: Option<PathBuf>,
+    /// The folder of another box that can write here, and so may have written the configuration.
+    pub within: Option<PathBuf>,
+    /// The host variables that env files named when the box was made. `None` until it is.
+    pub env_file_names: Option<BTreeSet<String>>,
 }
 
 /// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
@@ -65,7 +71,8 @@ pub(crate) struct Parsed<'a> {
 impl Project {
     /// A canonical folder with no configuration, which gets the host image.
     pub fn bare(folder: PathBuf) -> Self {
-        Self { folder, config: None, image: None, net: None }
+        let git_root = git_root(&folder).map(Into::into);
+        Self { folder, config: None, image: None, net: None, git_root, within: None, env_file_names: None }
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {
@@ -77,7 +84,7 @@ impl Project {
         Ok(Parsed {
             document: Document::parse(path, text)?,
             folder,
-            git_root: git_root(&self.folder).and_then(Path::to_str),
+            git_root: self.git_root.as_deref().and_then(Path::to_str),
             id: short_hash(format!("{folder}\0{}", path.display()), 32),
         })
     }
@@ -114,6 +121,11 @@ pub fn changes(old: &Project, new: &Project) -> Vec<String> {
         (Some(old), None) => vec![format!("{} was removed", old.path.display())],
         (Some(old), Some(new)) => file_changes(old, new),
     };
+    // A repository made in the folder itself changes nothing about the box.
+    let root = |project: &Project| project.git_root.clone().unwrap_or_else(|| project.folder.clone());
+    if root(old) != root(new) {
+        changes.push(format!("the git root moved from {} to {}", root(old).display(), root(new).display()));
+    }
     let mode = |net: Option<NetMode>| net.map(|mode| format!("{mode:?}").to_lowercase());
     for (flag, old, new) in
         [("--image", old.image.clone(), new.image.clone()), ("--net", mode(old.net), mode(new.net))]

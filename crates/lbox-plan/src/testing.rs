@@ -27,7 +27,14 @@ impl World {
         let folder = home.join("project");
         fs::create_dir_all(&folder).unwrap();
         let dirs = Dirs::new(&home, |_| None);
-        let host = Host { home, user: "dev".into(), dirs, env: Env::new(), settings: Settings::default() };
+        let host = Host {
+            home,
+            user: "dev".into(),
+            dirs,
+            env: Env::new(),
+            settings: Settings::default(),
+            box_places: |_| Vec::new(),
+        };
         Self { root, folder, host }
     }
 
@@ -44,7 +51,7 @@ impl World {
 
     pub fn project(&self, text: &str) -> Project {
         let config = ConfigFile { path: self.folder.join(".devcontainer.json"), text: text.into() };
-        Project { folder: self.folder.clone(), config: Some(config), image: None, net: None }
+        Project { config: Some(config), ..Project::bare(self.folder.clone()) }
     }
 
     pub fn decisions(&self) -> Decisions {

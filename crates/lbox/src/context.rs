@@ -25,6 +25,22 @@ pub fn folder(path: &Path) -> Result<PathBuf> {
     found.map_err(|report| report.or_hint("name a project's folder"))
 }
 
+/// The path as the user sees it, with the links that their shell's `cd` went through.
+pub fn as_typed(path: &Path) -> PathBuf {
+    let here = env::current_dir().unwrap_or_else(|_| "/".into());
+    let shells = env::var_os("PWD").map(PathBuf::from).filter(|shells| shells.is_absolute());
+    shells.filter(|shells| shells.canonicalize().is_ok_and(|real| real == here)).unwrap_or(here).join(path)
+}
+
+/// A box whose record cannot be read is passed over here; `lbox ls` reports it.
+fn records(dirs: &Dirs) -> impl Iterator<Item = Record> {
+    BoxDir::all(dirs).into_iter().flatten().filter_map(|dir| dir.record().ok()?)
+}
+
+fn box_places(dirs: &Dirs) -> Vec<PathBuf> {
+    records(dirs).flat_map(|record| record.places().cloned().collect::<Vec<_>>()).collect()
+}
+
 impl Context {
     pub fn new(here: PathBuf) -> Result<Self> {
         let user = HostUser::current()?;
@@ -51,7 +67,20 @@ impl Context {
             dirs: self.dirs.clone(),
             env: variables(),
             settings: self.settings(Some(project))?,
+            box_places,
         })
+    }
+
+    /// Fails if a box may have chosen where this path leads.
+    pub fn refuse_planted_link(&self, absolute: &Path) -> Result<()> {
+        lbox_plan::refuse_planted_link(absolute, || box_places(&self.dirs))
+    }
+
+    /// The folder of another box that can write to this one.
+    pub fn box_around(&self, folder: &Path) -> Option<PathBuf> {
+        let mut others = records(&self.dirs).filter(|record| record.project.folder != folder);
+        let outer = others.find(|record| record.places().any(|place| folder.starts_with(place)))?;
+        Some(outer.project.folder)
     }
 
     /// The box of this folder, or of the nearest one above that has a box.

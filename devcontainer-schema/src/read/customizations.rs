@@ -27,6 +27,7 @@ fn vscode(field: &Field<'_>) -> Result<VsCode> {
     let vscode = VsCode {
         extensions: object.or_default("extensions", Field::strings)?,
         settings: object.or_default("settings", Field::json_object)?,
+        has_dev_port: object.get("devPort", |_| Ok(()))?.is_some(),
     };
     if let Some((field, likely)) = object.misspelling_of(&["extensions", "settings"]) {
         field.warn_of_key(|| unknown_key(field.key(), &[likely]));

@@ -7,7 +7,7 @@ use devcontainer_schema::{UserEnvProbe, expand_remote_env};
 use lbox_base::Result;
 use serde_json::json;
 
-use super::ledger::{Ledger, Phase};
+use super::ledger::{Ledger, Phase, is_harmless};
 use super::wishes::Wishes;
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
@@ -71,10 +71,7 @@ fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>)
         .filter(|(name, _)| !name.is_empty())
         .map(|(name, value)| (name.into(), value.into()))
         .collect();
-    let mut set = |name: &str, value: Option<&str>| {
-        let value = value.map(Into::into).or_else(|| ledger.variable(name, Source::File));
-        env.extend(value.map(|value| (name.into(), value)));
-    };
+    let mut set = |name: &str, value: Option<String>| env.extend(value.map(|value| (name.into(), value)));
 
     if wishes.options.env_files.len() > MAX_ENV_FILES {
         return Err(Error::TooMany { what: "env files", limit: MAX_ENV_FILES });
@@ -87,17 +84,30 @@ fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>)
                 let kept = "keeps its quotes, comment and trailing spaces, as under Docker";
                 ledger.notice(format!("{}: the value of {name} {kept}", path.display()));
             }
-            set(name, value);
+            set(name, value.map(Into::into).or_else(|| named_by_file(name, &path, wishes, ledger)));
         }
     }
-    wishes.merged.container_env.iter().for_each(|(name, value)| set(name, Some(value)));
+    wishes.merged.container_env.iter().for_each(|(name, value)| set(name, Some(value.clone())));
     for pair in &wishes.options.env {
         match pair.split_once('=') {
-            Some((name, value)) => set(name, Some(value)),
-            None => set(pair, None),
+            Some((name, value)) => set(name, Some(value.into())),
+            None => set(pair, ledger.variable(pair, Source::File)),
         }
     }
     Ok(env)
+}
+
+/// The box may be able to edit the file, so a name that is new since the box was made asks for nothing.
+fn named_by_file(name: &str, file: &Path, wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Option<String> {
+    if !is_harmless(name) && wishes.project.env_file_names.as_ref().is_some_and(|known| !known.contains(name))
+    {
+        ledger.notice(format!(
+            "{} now asks for your variable {name}; that is ignored until `lbox rebuild`",
+            file.display()
+        ));
+        return None;
+    }
+    ledger.env_file_variable(name, file)
 }
 
 /// Empty if the file is not granted, or may yet be made by `initializeCommand`.
@@ -108,7 +118,7 @@ fn read_env_file(
     ledger: &Ledger<'_>,
 ) -> Result<String, Error> {
     let file = Resolved::new(path)?;
-    file.refuse_links_under(writable)?;
+    file.refuse_links_under(writable, ledger.host)?;
     if !file.path.starts_with(folder)
         && !ledger.granted(Grant::EnvFile { path: file.path.clone() }, Source::File)
     {

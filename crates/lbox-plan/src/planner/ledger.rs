@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use devcontainer_schema::Warning;
 use lbox_base::text::one_line;
@@ -35,6 +36,8 @@ pub(super) struct Entries {
     pub requests: Vec<Request>,
     pub notices: Vec<String>,
     pub unset: BTreeSet<String>,
+    pub env_file_names: BTreeSet<String>,
+    pub missing_folders: Vec<PathBuf>,
 }
 
 pub(super) struct Ledger<'a> {
@@ -69,6 +72,23 @@ impl<'a> Ledger<'a> {
     /// A host variable, if the box may have it. One that is unset gives nothing away, so asks nothing.
     /// The host's SSH agent is never passed on: the confirming one takes its place.
     pub fn variable(&self, name: &str, source: Source) -> Option<String> {
+        self.variable_under(Grant::Variable { name: name.into() }, name, source)
+    }
+
+    pub fn env_file_variable(&self, name: &str, file: &Path) -> Option<String> {
+        self.entries.borrow_mut().env_file_names.insert(name.into());
+        self.variable_under(
+            Grant::EnvFileVariable { name: name.into(), file: file.into() },
+            name,
+            Source::EnvFile,
+        )
+    }
+
+    pub fn create_at_start(&self, folder: &Path) {
+        self.entries.borrow_mut().missing_folders.push(folder.into());
+    }
+
+    fn variable_under(&self, grant: Grant, name: &str, source: Source) -> Option<String> {
         if name == AGENT_VARIABLE {
             return Some(Service::Agent.socket());
         }
@@ -79,7 +99,7 @@ impl<'a> Ledger<'a> {
         if is_harmless(name) {
             return Some(value);
         }
-        match self.ask(Grant::Variable { name: name.into() }, source) {
+        match self.ask(grant, source) {
             State::Approved => Some(value),
             State::Undecided if self.phase == Phase::Survey => Some(value),
             _ => None,

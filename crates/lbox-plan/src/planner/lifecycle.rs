@@ -76,6 +76,9 @@ pub(super) fn main_command(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<O
         (_, Some(_)) => ledger.notice("runArgs: --entrypoint is ignored unless overrideCommand is false"),
         (_, None) => {}
     }
+    if options.workdir.is_some() && merged.override_command != Some(false) {
+        ledger.notice("runArgs: --workdir is ignored unless overrideCommand is false");
+    }
     if !merged.entrypoints.is_empty() {
         let mut lines: Vec<_> =
             merged.entrypoints.iter().map(|entrypoint| entrypoint.value.as_str()).collect();

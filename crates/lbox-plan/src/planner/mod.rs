@@ -13,6 +13,7 @@ mod tests;
 mod wishes;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use lbox_base::Result;
 
@@ -22,7 +23,8 @@ pub(crate) use self::ledger::is_harmless;
 use self::ledger::{Ledger, Phase};
 use self::wishes::Wishes;
 use crate::{
-    Decision, Decisions, Grant, Host, ImageFacts, Plan, Project, Request, Requirements, Source, State, Task,
+    Decision, Decisions, Grant, Host, ImageFacts, Limits, Plan, Project, Request, Requirements, Source,
+    State, Task,
 };
 
 #[derive(Debug, Clone)]
@@ -33,6 +35,10 @@ pub struct Planned {
     /// The file's warnings, and all that lbox does not do as asked. Safe to print.
     pub notices: Vec<String>,
     pub requirements: Requirements,
+    /// For a new box's [`Project::env_file_names`].
+    pub env_file_names: BTreeSet<String>,
+    /// Sources of `-v` in the project, for [`crate::create_folder`].
+    pub missing_folders: Vec<PathBuf>,
 }
 
 /// What a start would ask for.
@@ -41,6 +47,7 @@ pub struct Survey {
     pub requests: Vec<Request>,
     /// `initializeCommand`, to run in the project's folder. Empty unless approved.
     pub initialize: Vec<Task>,
+    pub limits: Limits,
     /// Variables that would be asked for if the host had them.
     unset: BTreeSet<String>,
     saw_image: bool,
@@ -55,7 +62,7 @@ impl Survey {
     pub(crate) fn may_ask(&self, decision: &Decision) -> bool {
         self.requests.iter().any(|request| request.grant == decision.grant)
             || (decision.source == Source::Image && !self.saw_image)
-            || matches!(&decision.grant, Grant::Variable { name } if self.unset.contains(name))
+            || matches!(&decision.grant, Grant::Variable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
     }
 }
 
@@ -70,8 +77,15 @@ pub fn survey(
     let ledger = Ledger::new(host, decisions, Phase::Survey);
     let (plan, _) = assemble(project, image, &ledger)?;
     let entries = ledger.close()?;
+    let limits = Limits::of(project, &plan);
     let initialize = plan.lifecycle.initialize;
-    Ok(Survey { requests: entries.requests, initialize, unset: entries.unset, saw_image: image.is_some() })
+    Ok(Survey {
+        requests: entries.requests,
+        initialize,
+        limits,
+        unset: entries.unset,
+        saw_image: image.is_some(),
+    })
 }
 
 /// Makes the Plan. An undecided request counts as declined.
@@ -84,7 +98,14 @@ pub fn plan(
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let (plan, requirements) = assemble(project, image, &ledger)?;
     let entries = ledger.close()?;
-    Ok(Planned { plan, requests: entries.requests, notices: entries.notices, requirements })
+    Ok(Planned {
+        plan,
+        requests: entries.requests,
+        notices: entries.notices,
+        requirements,
+        env_file_names: entries.env_file_names,
+        missing_folders: entries.missing_folders,
+    })
 }
 
 fn assemble(

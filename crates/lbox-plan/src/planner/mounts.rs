@@ -1,5 +1,6 @@
 //! The workspace and every other mount.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use devcontainer_schema::{Mount as Spec, MountKind};
@@ -29,6 +30,7 @@ pub(super) struct Mounts {
 
 pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts> {
     let mut mounter = Mounter { wishes, ledger, granted: Vec::new(), binds: Vec::new() };
+    mounter.ask_for_nesting()?;
     mounter.ask_for_folder()?;
     if let Some(spec) = &wishes.workspace_mount
         && let Some(wanted) = Wanted::new(spec.clone(), Source::File, ledger)?
@@ -125,9 +127,19 @@ struct Mounter<'a> {
 }
 
 impl Mounter<'_> {
+    fn ask_for_nesting(&self) -> Result<(), Error> {
+        let project = self.wishes.project;
+        let Some(outer) = project.within.clone() else { return Ok(()) };
+        let is_granted = self.ledger.granted(Grant::Nested { outer: outer.clone() }, Source::Folder);
+        if !is_granted && self.ledger.phase == Phase::Start {
+            return Err(Error::NestingNotGranted { folder: project.folder.clone(), outer });
+        }
+        Ok(())
+    }
+
     fn ask_for_folder(&self) -> Result<(), Error> {
         let folder = &self.wishes.project.folder;
-        let exposes = exposed_by(folder, self.ledger.host);
+        let exposes = exposed_by(folder, true, self.ledger.host);
         if exposes.is_empty() {
             return Ok(());
         }
@@ -198,12 +210,14 @@ impl Mounter<'_> {
             self.ask_for_bind(wanted, &path)
         };
         if allowed && ledger.phase == Phase::Start && !resolved.exists()? {
-            resolved.refuse_links_under(&self.writable()?)?;
-            return Err(Error::MissingSource {
-                path,
-                target: wanted.spec.target.clone(),
-                asker: wanted.source.name(),
-            });
+            resolved.refuse_links_under(&self.writable()?, ledger.host)?;
+            if !path.starts_with(folder)
+                || !wishes.options.volume_sources.iter().any(|source| source == written)
+            {
+                let (target, asker) = (wanted.spec.target.clone(), wanted.source.name());
+                return Err(Error::MissingSource { path, target, asker });
+            }
+            ledger.create_at_start(&path);
         }
         self.binds.push(resolved);
         Ok(allowed.then_some(MountSource::Bind(path)))
@@ -222,7 +236,7 @@ impl Mounter<'_> {
 
     fn ask_for_bind(&self, wanted: &Wanted, path: &Path) -> bool {
         let Wanted { spec, source, is_workspace } = wanted;
-        let exposes = exposed_by(path, self.ledger.host);
+        let exposes = exposed_by(path, !spec.read_only, self.ledger.host);
         if *is_workspace && !spec.read_only && self.wishes.parsed.git_root.map(Path::new) == Some(path) {
             return self.ledger.granted(Grant::GitRoot { path: path.into(), exposes }, Source::Folder);
         }
@@ -230,6 +244,7 @@ impl Mounter<'_> {
             source: path.into(),
             target: spec.target.clone(),
             read_only: spec.read_only,
+            is_socket: path.metadata().is_ok_and(|found| found.file_type().is_socket()),
             exposes,
         };
         self.ledger.granted(grant, *source)
@@ -269,7 +284,7 @@ impl Mounter<'_> {
     fn finish(mut self) -> Result<Mounts, Error> {
         let writable = self.writable()?;
         for source in &self.binds {
-            source.refuse_links_under(&writable)?;
+            source.refuse_links_under(&writable, self.ledger.host)?;
         }
         self.granted.sort_by_key(|mount| box_path::depth(&mount.target));
         Ok(Mounts { granted: self.granted, writable })

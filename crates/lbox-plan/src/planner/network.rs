@@ -16,6 +16,7 @@ const MAX_PORTS: usize = 512;
 const USUAL_NETWORKS: [&str; 5] = ["bridge", "default", "pasta", "private", "slirp4netns"];
 
 pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Network, Error> {
+    name_ignored_attributes(wishes, ledger);
     let personal = &ledger.host.settings.network;
     let mut network = Network {
         mode: mode(wishes, ledger),
@@ -39,7 +40,8 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
         Some("host") => {
             network.host_loopback = ledger.granted(Grant::HostLoopback, Source::File);
             ledger.notice(
-                "runArgs: --network=host: the box keeps its own network; list its ports in forwardPorts",
+                "runArgs: --network=host: the host's services are at host.docker.internal, not at the box's \
+                 localhost; list the box's own ports in forwardPorts",
             );
         }
         Some(name) if USUAL_NETWORKS.contains(&name) => {}
@@ -48,6 +50,23 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
         }
     }
     Ok(network)
+}
+
+fn name_ignored_attributes(wishes: &Wishes<'_>, ledger: &Ledger<'_>) {
+    use OnAutoForward::{OpenBrowser, OpenBrowserOnce, OpenPreview};
+    let listed = wishes.merged.ports_attributes.iter().map(|(_, attributes)| attributes);
+    let all: Vec<_> = listed.chain(&wishes.merged.other_ports_attributes).collect();
+    let opens = |action| matches!(action, OpenBrowser | OpenBrowserOnce | OpenPreview);
+    let used = [
+        ("protocol", all.iter().any(|port| port.protocol.is_some())),
+        ("elevateIfNeeded", all.iter().any(|port| port.elevate_if_needed)),
+        ("onAutoForward (nothing is opened)", all.iter().any(|port| opens(port.on_auto_forward))),
+        ("devPort", wishes.config.metadata.customizations.vscode.has_dev_port),
+    ];
+    let names: Vec<_> = used.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect();
+    if !names.is_empty() {
+        ledger.notice(format!("ignored port settings: {}", names.join(", ")));
+    }
 }
 
 fn mode(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> NetMode {

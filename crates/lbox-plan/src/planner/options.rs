@@ -23,6 +23,8 @@ pub(super) struct Options {
     pub env: Vec<String>,
     pub env_files: Vec<String>,
     pub mounts: Vec<Mount>,
+    /// The sources of `-v`, which Docker creates if they are missing.
+    pub volume_sources: Vec<String>,
     pub ports: Vec<PublishedPort>,
     pub extra_hosts: Vec<(String, Option<IpAddr>)>,
     pub network: Option<String>,
@@ -61,7 +63,11 @@ impl Options {
             "env" => self.env.push(value.into()),
             "env-file" => self.env_files.push(value.into()),
             "mount" => self.mounts.push(value.parse()?),
-            "volume" => self.mounts.push(values::volume(value, folder)?),
+            "volume" => {
+                let mount = values::volume(value, folder)?;
+                self.volume_sources.extend(mount.source.clone());
+                self.mounts.push(mount);
+            }
             "tmpfs" => self.mounts.push(values::tmpfs(value)?),
             "publish" => self.ports.push(value.parse()?),
             "add-host" => self.extra_hosts.push(values::extra_host(value)?),
@@ -95,7 +101,7 @@ impl Options {
 }
 
 pub(super) fn device(name: &str, source: Source, ledger: &Ledger<'_>) {
-    ledger.ask(Grant::Device { name: name.into() }, source);
+    ledger.ask(Grant::UnpassedDevice { name: name.into() }, source);
     ledger.notice(format!("the device {name} is not passed to the box: devices are not supported yet"));
 }
 

@@ -49,6 +49,7 @@ pub struct Decisions {
     store: PathBuf,
     folder: PathBuf,
     decisions: Vec<Decision>,
+    unanswered: State,
 }
 
 impl Decisions {
@@ -61,7 +62,17 @@ impl Decisions {
 
     /// As if nothing had ever been answered.
     pub fn none(dirs: &Dirs, folder: &Path) -> Self {
-        Self { store: dirs.data.join("trust"), folder: folder.into(), decisions: Vec::new() }
+        Self {
+            store: dirs.data.join("trust"),
+            folder: folder.into(),
+            decisions: Vec::new(),
+            unanswered: State::Undecided,
+        }
+    }
+
+    /// As if everything had been declined.
+    pub fn all_declined(dirs: &Dirs, folder: &Path) -> Self {
+        Self { unanswered: State::Declined, ..Self::none(dirs, folder) }
     }
 
     pub fn list(&self) -> &[Decision] {
@@ -72,7 +83,7 @@ impl Decisions {
         match self.decisions.iter().find(|decision| decision.grant == *grant) {
             Some(Decision { answer: Answer::Declined, .. }) => State::Declined,
             Some(_) => State::Approved,
-            None => State::Undecided,
+            None => self.unanswered,
         }
     }
 

@@ -20,6 +20,10 @@ pub enum Grant {
         path: PathBuf,
         exposes: Vec<Exposed>,
     },
+    /// Another box can write to the project's folder. There is no box without it.
+    Nested {
+        outer: PathBuf,
+    },
     GitRoot {
         path: PathBuf,
         exposes: Vec<Exposed>,
@@ -31,6 +35,7 @@ pub enum Grant {
         source: PathBuf,
         target: String,
         read_only: bool,
+        is_socket: bool,
         exposes: Vec<Exposed>,
     },
     EnvFile {
@@ -39,12 +44,17 @@ pub enum Grant {
     Variable {
         name: String,
     },
+    EnvFileVariable {
+        name: String,
+        file: PathBuf,
+    },
     /// Apart from [`Grant::Variable`], because the value goes to a registry and not to the box.
     ImageVariable {
         name: String,
         reference: String,
     },
-    Device {
+    /// Gives nothing. Passing a device needs a grant of another kind, so that this answer does not count for it.
+    UnpassedDevice {
         name: String,
     },
     SharedVolume {
@@ -72,36 +82,63 @@ impl Grant {
 
     /// One line in plain words, safe to print.
     pub fn description(&self) -> String {
-        let mut words = self.action();
-        if let Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } =
-            self
-            && !exposes.is_empty()
-        {
-            words = format!("{words}. DANGER: this gives the box {}", Exposed::in_words(exposes));
+        self.lines().join(" ")
+    }
+
+    /// What is asked, and then each line of each command. Safe to print.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![match self.exposes() {
+            [] => self.action(),
+            exposes => {
+                format!("DANGER: this gives the box {}. {}", Exposed::in_words(exposes), self.action())
+            }
+        }];
+        if let Self::Initialize { tasks } = self {
+            for command in tasks.iter().map(command_line) {
+                lines.extend(format!("$ {}", command.replace('\n', "\n> ")).split('\n').map(String::from));
+            }
         }
-        one_line(&words)
+        lines.iter().map(|line| visible(line)).collect()
+    }
+
+    pub fn exposes(&self) -> &[Exposed] {
+        match self {
+            Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } => {
+                exposes
+            }
+            _ => &[],
+        }
     }
 
     fn action(&self) -> String {
         let access = |read_only: &bool| if *read_only { "read" } else { "read and change" };
         match self {
             Self::Folder { path, .. } => format!("Let the box read and change all of {}", path.display()),
+            Self::Nested { outer } => format!(
+                "Make a box in a folder where the box of {} can write. That box may have written this \
+                 configuration, and its limits, such as a closed network, do not hold in the new one",
+                outer.display()
+            ),
             Self::GitRoot { path, .. } => {
                 format!("Let the box read and change the whole git repository at {}", path.display())
             }
-            Self::Initialize { tasks } => {
-                let commands: Vec<_> = tasks.iter().map(command_line).collect();
-                format!("Run on your computer, outside the box, as you: {}", commands.join(" & "))
-            }
+            Self::Initialize { .. } => "Run on your computer, outside the box, as you:".into(),
+            Self::Mount { source, target, is_socket: true, .. } => format!(
+                "Let the box connect to the socket {}, and do all that its service allows (mounted at {target})",
+                source.display()
+            ),
             Self::Mount { source, target, read_only, .. } => {
                 format!("Let the box {} {} (mounted at {target})", access(read_only), source.display())
             }
             Self::EnvFile { path } => format!("Give the box the variables in {}", path.display()),
             Self::Variable { name } => format!("Give the box the value of your variable {name}"),
+            Self::EnvFileVariable { name, file } => {
+                format!("Give the box the value of your variable {name}, which {} names", file.display())
+            }
             Self::ImageVariable { name, reference } => {
                 format!("Send the value of your variable {name} to a registry, in the image name {reference}")
             }
-            Self::Device { name } => format!("Let the box use the device {name}"),
+            Self::UnpassedDevice { name } => format!("Let the box use the device {name} (devices are not passed yet; lbox asks again once they are)"),
             Self::SharedVolume { name, target, read_only } => format!(
                 "Let the box {} the volume {name}, which other projects share (mounted at {target})",
                 access(read_only)
@@ -113,11 +150,25 @@ impl Grant {
                     if first == last { format!("port {first}") } else { format!("ports {first}-{last}") };
                 format!("Let other computers reach the box's {ports}, at {at}")
             }
-            Self::HostLoopback => "Let the box reach every service on your computer's localhost".into(),
+            Self::HostLoopback => "Let the box reach every service on your computer's localhost, by the name host.docker.internal".into(),
             Self::NetworkRule { rule } => format!("Let the box connect to {rule}, even on a private network"),
             Self::OpenNetwork => "Let the box reach the internet, which your settings turn off".into(),
         }
     }
+}
+
+/// Escapes the text, and spells out blanks that could push a part of it out of sight.
+fn visible(text: &str) -> String {
+    let is_blank = |c: char| {
+        c.is_whitespace() || matches!(c, '\u{2800}' | '\u{115f}' | '\u{1160}' | '\u{3164}' | '\u{ffa0}')
+    };
+    let characters: Vec<_> = one_line(text).chars().collect();
+    let show = |run: &[char]| match run {
+        [' ', _, ..] => format!(" <{} spaces> ", run.len()),
+        [c] if *c != ' ' && is_blank(*c) => c.escape_unicode().to_string(),
+        _ => run.iter().collect(),
+    };
+    characters.chunk_by(|one, next| (*one, *next) == (' ', ' ')).map(show).collect()
 }
 
 /// The whole command, as one would type it.
@@ -135,6 +186,7 @@ pub enum Source {
     /// Nobody: it follows from where the project lies.
     Folder,
     File,
+    EnvFile,
     /// The image's `devcontainer.metadata` label.
     Image,
     /// The user, who needs no approval.
@@ -146,6 +198,7 @@ impl Source {
         match self {
             Self::Folder => "the project's location",
             Self::File => "devcontainer.json",
+            Self::EnvFile => "an env file",
             Self::Image => "the image",
             Self::Settings => "config.toml",
         }
@@ -184,7 +237,7 @@ impl Request {
 
     /// Whether the box cannot start unless this is approved.
     pub fn is_required(&self) -> bool {
-        matches!(self.grant, Grant::Folder { .. })
+        matches!(self.grant, Grant::Folder { .. } | Grant::Nested { .. })
     }
 }
 
@@ -196,7 +249,10 @@ mod tests {
     fn a_description_is_whole_and_cannot_draw_on_the_terminal() {
         let task = |argv: &[&str]| Task { name: None, argv: argv.iter().map(|&word| word.into()).collect() };
         let tasks = vec![task(&["/bin/sh", "-c", "true\x1b[2K\nfalse"]), task(&["touch", "a b"])];
-        let description = Grant::Initialize { tasks }.description();
-        assert!(description.ends_with(r"true\u{1b}[2K\nfalse & touch 'a b'"), "{description}");
+        assert_eq!(
+            Grant::Initialize { tasks }.lines()[1..],
+            [r"$ true\u{1b}[2K", "> false", "$ touch 'a b'"]
+        );
+        assert_eq!(visible(&format!("a{}b\u{a0}c d", " ".repeat(24_000))), r"a <24000 spaces> b\u{a0}c d");
     }
 }

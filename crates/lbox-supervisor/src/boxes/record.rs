@@ -1,5 +1,8 @@
 //! What a box was made from.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use lbox_base::stored::Stored;
 use lbox_plan::Project;
 use serde::{Deserialize, Serialize};
@@ -15,9 +18,18 @@ pub struct Record {
     pub image: String,
     /// `None` for the host image.
     pub image_id: Option<String>,
+    /// Every place of the host that was ever mounted writable. What the box left there outlasts the mount.
+    pub writable: BTreeSet<PathBuf>,
     pub generation: u64,
     /// In RFC 3339.
     pub created: String,
+}
+
+impl Record {
+    /// Where the box may have made files and links.
+    pub fn places(&self) -> impl Iterator<Item = &PathBuf> {
+        self.writable.iter().chain([&self.project.folder])
+    }
 }
 
 impl Stored for Record {

@@ -23,7 +23,11 @@ use crate::{Description, Errand, Launch, RunState, gateway};
 const OPEN_FILES: u64 = 1 << 20;
 
 /// Gives the supervisor, and notices for the user.
-pub(super) fn launch(launch: Launch, binds: Binds, steward: Channel) -> Result<(Supervisor, Vec<String>)> {
+pub(super) fn launch(
+    mut launch: Launch,
+    binds: Binds,
+    steward: Channel,
+) -> Result<(Supervisor, Vec<String>)> {
     let Launch { plan, record, .. } = &launch;
     let policy = gateway::policy(&plan.network)?;
     let signals = super::serve::catch_signals()?;
@@ -39,7 +43,8 @@ pub(super) fn launch(launch: Launch, binds: Binds, steward: Channel) -> Result<(
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
 
     let mut notices = Vec::new();
-    let mut rootfs = Rootfs::assemble(&launch, &dir, &stage, binds, &mut notices)?;
+    let mut rootfs = Rootfs::assemble(&mut launch, &dir, &stage, binds, &mut notices)?;
+    let Launch { plan, record, .. } = &launch;
     let send =
         |errand, fd: OwnedFd| steward.send_with(&errand, &[fd.as_fd()]).context("the box's steward has gone");
     send(Errand::Log, log.source("lbox")?.into())?;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Dirs, Result};
+use lbox_plan::Plan;
 use lbox_runtime::fs::{Mount, Overlay, Root, SetId, Stage, Upper, change_owners};
 use lbox_runtime::ids::{Account, RemoteIds, stored_id};
 use serde::{Deserialize, Serialize};
@@ -53,7 +54,13 @@ impl Layout {
 }
 
 impl Files {
-    pub fn mount(launch: &Launch, dir: &BoxDir, stage: &Stage) -> Result<Self> {
+    /// Changes the Plan's users, if the box has deleted them.
+    pub fn mount(
+        launch: &mut Launch,
+        dir: &BoxDir,
+        stage: &Stage,
+        notices: &mut Vec<String>,
+    ) -> Result<Self> {
         let files = dir.files(launch.record.generation);
         let on_record = dir.record()?.map(|record| record.generation);
         // Files that no record names are what a failed start left.
@@ -64,30 +71,71 @@ impl Files {
         }
 
         let (root, layout) = match &launch.root {
-            RootSource::Host { user } => mount_host(&files, stage, user, before.as_ref())?,
+            RootSource::Host { user } => mount_host(launch, &files, stage, user, before.as_ref())?,
             RootSource::Image { id, layers } => {
                 mount_image(launch, &files, stage, (id, layers), before.as_ref())?
             }
         };
         if let Some(previous) = on_record.filter(|_| is_new) {
-            kept::carry_over(&launch.plan.keep_home, &dir.files(previous), &root, &layout.home)?;
+            kept::carry_over(&launch.plan, &dir.files(previous), &root, &layout.home, notices)?;
         }
         if before.as_ref() != Some(&layout) {
             layout.save(&files.join("files.json"))?;
         }
-        Ok(Self { account: remote_user(launch, &root)?, root, ids: layout.ids })
+        if before.is_some() {
+            replace_lost_users(&mut launch.plan, &root, layout.ids, notices);
+        }
+        let mut account = remote_user(launch, &root)?;
+        if account.name.is_none() {
+            account.home = layout.home;
+        }
+        Ok(Self { account, root, ids: layout.ids })
     }
+}
+
+/// A box that has renamed or deleted an account must still start, or nobody could mend it.
+fn replace_lost_users(plan: &mut Plan, root: &Root, ids: RemoteIds, notices: &mut Vec<String>) {
+    let recorded = format!("{}:{}", ids.uid, ids.gid);
+    for user in [&mut plan.remote_user, &mut plan.container_user] {
+        if root.account(user, &[]).is_err() {
+            let notice = format!(
+                "the box no longer has the user {user}, so {recorded} takes its place; `lbox rebuild` restores it"
+            );
+            if !notices.contains(&notice) {
+                notices.push(notice);
+            }
+            user.clone_from(&recorded);
+        }
+    }
+    plan.extra_groups.retain(|group| {
+        let exists = root.account(&recorded, std::slice::from_ref(group)).is_ok();
+        notices.extend((!exists).then(|| format!("the box no longer has the group {group}")));
+        exists
+    });
 }
 
 fn remote_user(launch: &Launch, root: &Root) -> Result<Account> {
     root.account(&launch.plan.remote_user, &[]).map_err(|report| report.during("cannot use remoteUser"))
 }
 
-fn mount_host(files: &Path, stage: &Stage, user: &str, before: Option<&Layout>) -> Result<(Root, Layout)> {
-    let layout = Layout { ids: host_image::IDS, owners: Owners::Reowned, home: host_image::home(user) };
+fn mount_host(
+    launch: &Launch,
+    files: &Path,
+    stage: &Stage,
+    user: &str,
+    before: Option<&Layout>,
+) -> Result<(Root, Layout)> {
+    let layout = match before {
+        Some(layout) => layout.clone(),
+        None => {
+            let account = host_image::account(user, &launch.plan.remote_user)
+                .map_err(|report| report.during("cannot use remoteUser"))?;
+            Layout { ids: RemoteIds::of(&account)?, owners: Owners::Reowned, home: account.home }
+        }
+    };
     let root = overlay(files, stage, &[], &layout)?;
     if before.is_none() {
-        host_image::populate(&root, user)?;
+        host_image::populate(&root, user, layout.ids)?;
     }
     Ok((root, layout))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lbox_base::{Context, Report, Result};
 use lbox_plan::{Host, ImageFacts};
 use lbox_runtime::fs::{Kind, Mount, Root, fd_path};
-use lbox_runtime::ids::{HOST_USER, RemoteIds};
+use lbox_runtime::ids::{Account, Accounts, RemoteIds};
 use lbox_runtime::init::DEFAULT_PATH;
 
 pub(super) const IDS: RemoteIds = RemoteIds { uid: 1000, gid: 1000 };
@@ -51,7 +51,7 @@ pub fn facts(host: &Host) -> Result<ImageFacts> {
     Ok(ImageFacts { user: IDS.uid.to_string(), env, ..ImageFacts::default() })
 }
 
-pub(super) fn home(user: &str) -> String {
+fn home(user: &str) -> String {
     format!("/home/{}", account_name(user))
 }
 
@@ -59,20 +59,31 @@ fn account_name(user: &str) -> &str {
     if user == "root" { "dev" } else { user }
 }
 
-/// Fills a new box's empty root filesystem.
-pub(super) fn populate(root: &Root, user: &str) -> Result<()> {
+/// Looks someone up before the box has any files.
+pub(super) fn account(user: &str, wanted: &str) -> Result<Account> {
+    let (passwd, group) = account_files(user);
+    Accounts::parse(&passwd, &group).resolve(wanted, &[])
+}
+
+fn account_files(user: &str) -> (String, String) {
     let (name, home, RemoteIds { uid, gid }) = (account_name(user), home(user), IDS);
     let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
     let passwd = format!(
         "root:x:0:0::/root:{shell}\n{name}:x:{uid}:{gid}::{home}:{shell}\nnobody:x:65534:65534::/:/bin/false\n"
     );
+    (passwd, format!("root:x:0:\ntty:x:5:\n{name}:x:{gid}:\nnogroup:x:65534:\n"))
+}
+
+/// Fills a new box's empty root filesystem. `ids` are the remote user's.
+pub(super) fn populate(root: &Root, user: &str, ids: RemoteIds) -> Result<()> {
+    let (home, (passwd, group)) = (home(user), account_files(user));
     root.write("/etc/passwd", &passwd, 0o644)?;
-    root.write("/etc/group", &format!("root:x:0:\ntty:x:5:\n{name}:x:{gid}:\nnogroup:x:65534:\n"), 0o644)?;
+    root.write("/etc/group", &group, 0o644)?;
     root.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n", 0o644)?;
 
-    let folder = |path: &str, mode, owner: Option<u32>| {
+    let folder = |path: &str, mode, owner: Option<(u32, u32)>| {
         let made = root.ensure_plain(path, Kind::Directory)?;
-        std::os::unix::fs::chown(fd_path(&made), owner, owner)
+        std::os::unix::fs::chown(fd_path(&made), owner.map(|(uid, _)| uid), owner.map(|(_, gid)| gid))
             .and_then(|()| Ok(rustix::fs::chmod(fd_path(&made), rustix::fs::Mode::from_raw_mode(mode))?))
             .with_context(|| format!("cannot create {path} in the box"))
     };
@@ -80,7 +91,7 @@ pub(super) fn populate(root: &Root, user: &str) -> Result<()> {
     folder("/var/tmp", 0o1777, None)?;
     folder("/run", 0o755, None)?;
     folder("/root", 0o700, None)?;
-    folder(&home, 0o755, Some(HOST_USER))?;
+    folder(&home, 0o755, Some(ids.in_outer(IDS.uid, IDS.gid)))?;
     root.write(&format!("{home}/.bashrc"), include_str!("../../../../hooks/host-bashrc.sh"), 0o644)?;
 
     for path in BESIDE_USR {

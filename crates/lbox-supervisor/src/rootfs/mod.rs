@@ -45,14 +45,14 @@ pub(crate) struct Rootfs {
 
 impl Rootfs {
     pub fn assemble(
-        launch: &Launch,
+        launch: &mut Launch,
         dir: &BoxDir,
         stage: &Stage,
         mut binds: Binds,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
+        let Files { root, ids, account } = Files::mount(launch, dir, stage, notices)?;
         let plan = &launch.plan;
-        let Files { root, ids, account } = Files::mount(launch, dir, stage)?;
         check_users(plan, &root, &account, ids, notices)?;
 
         let sockets = Sockets::create(stage)?;

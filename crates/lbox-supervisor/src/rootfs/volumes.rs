@@ -45,25 +45,35 @@ pub(super) fn open(
     let step = || format!("cannot prepare the volume {}", volume.name);
 
     Dirs::create_private(&place)?;
+    // Boxes take turns at this, so the other lock is busy only for a box that runs.
+    let _turn =
+        File::create(place.join("lock")).and_then(|turn| turn.lock().map(|()| turn)).with_context(step)?;
     let lock = File::open(&place).and_then(|lock| lock.lock_shared().map(|()| lock)).with_context(step)?;
     let (wanted, seed) = (VolumeFile { ids, settled: true }, volume.seed.then_some((root, target)));
-    if VolumeFile::load(&record)?.as_ref() != Some(&wanted) {
-        lock.try_lock().map_err(|_| {
-            Report::new("a box with another remote user is using it")
-                .during(step())
-                .or_hint("stop that box first")
-        })?;
-        match VolumeFile::load(&record)? {
-            Some(before) => {
-                hand_over(&data, &record, before.ids, ids).map_err(|report| report.during(step()))?
-            }
-            None => {
-                remove_all(&data)?;
-                fs::create_dir(&data).and_then(|()| fill(&data, seed)).with_context(step)?;
-            }
+    match VolumeFile::load(&record)? {
+        Some(before) if before == wanted => {}
+        Some(before) => {
+            lock.try_lock().map_err(|_| {
+                Report::new("a box with another remote user is using it")
+                    .during(step())
+                    .or_hint("stop that box first")
+            })?;
+            hand_over(&data, &record, before.ids, ids).map_err(|report| report.during(step()))?;
+            wanted.save(&record)?;
+            lock.lock_shared().with_context(step)?;
         }
-        wanted.save(&record)?;
-        lock.lock_shared().with_context(step)?;
+        None => {
+            // `data` appears whole or not at all, so one that has lost its record is still worth keeping.
+            if !data.exists() {
+                let scratch = place.join("seeding");
+                remove_all(&scratch)?;
+                fs::create_dir(&scratch)
+                    .and_then(|()| fill(&scratch, seed))
+                    .and_then(|()| fs::rename(&scratch, &data))
+                    .with_context(step)?;
+            }
+            wanted.save(&record)?;
+        }
     }
     // As under Docker, each new box seeds a volume that is still empty.
     let is_new_box = dir.record()?.is_none_or(|old| old.generation != launch.record.generation);

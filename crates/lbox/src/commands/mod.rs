@@ -86,11 +86,16 @@ impl Cli {
     /// Gives the exit status.
     pub fn run(self) -> Result<u8> {
         let done = |()| 0;
-        let enter = |project: Option<&Path>| enter(self.directory.as_deref(), project);
         // What needs no project still works in a folder that has been deleted.
         let anywhere = || match (&self.directory, env::current_dir()) {
             (None, Err(_)) => Context::new("/".into()),
-            _ => enter(None),
+            _ => enter(self.directory.as_deref(), None),
+        };
+        let enter = |project: Option<&Path>| -> Result<Context> {
+            let typed =
+                context::as_typed(&self.directory.as_deref().into_iter().chain(project).collect::<PathBuf>());
+            let context = enter(self.directory.as_deref(), project)?;
+            context.refuse_planted_link(&typed).map(|()| context)
         };
         let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
         match &self.command {

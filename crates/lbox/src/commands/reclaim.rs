@@ -1,11 +1,13 @@
 //! `lbox reclaim`.
 
 use std::fs::File;
+use std::path::PathBuf;
 
 use clap::Args;
 use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::fs::{Owner, SetId, change_owners};
 use lbox_runtime::ids::{BOX_IDS, HOST_ROOT, HOST_USER, Outer};
+use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
 use crate::output;
@@ -19,7 +21,7 @@ pub struct Reclaim {}
 
 impl Reclaim {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let folder = context.project_folder()?;
+        let folder = workspace(context)?;
         // Images, lbox's and Podman's alike, are stored under the same subordinate ids.
         for precious in [&context.user.home, &context.dirs.data] {
             if precious
@@ -47,4 +49,16 @@ impl Reclaim {
         output::step(format!("Took back {count} of the files and folders in {}", folder.display()));
         Ok(())
     }
+}
+
+/// The project's folder, or the git root above it if the box was given that.
+fn workspace(context: &Context) -> Result<PathBuf> {
+    let folder = context.project_folder()?;
+    let record = BoxDir::of(&context.dirs, &folder).record()?;
+    let root =
+        record.and_then(|record| record.project.git_root.filter(|root| record.writable.contains(root)));
+    // A repository of dotfiles may be the whole home, where images are kept.
+    Ok(root
+        .filter(|root| !context.user.home.canonicalize().is_ok_and(|home| home.starts_with(root)))
+        .unwrap_or(folder))
 }

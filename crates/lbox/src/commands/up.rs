@@ -50,7 +50,8 @@ impl Start {
         let folder = context.project_folder()?;
         if folder != context.here && context::has_config(&context.here) {
             output::notice(format!(
-                "using the box of {}; `lbox up .` makes one for this folder",
+                "using the box of {}, which can write this folder's configuration; if you trust that, `lbox up .` \
+                 makes a box from it",
                 folder.display()
             ));
         }

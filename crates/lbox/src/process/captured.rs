@@ -14,6 +14,7 @@ use crate::output;
 const MAX_LINE: usize = 256 << 10;
 /// As much as a pipe holds.
 const CHUNK: usize = 64 << 10;
+const PAUSE: Duration = Duration::from_millis(500);
 
 /// Dropping this ends the process, unless it was detached.
 #[derive(Debug)]
@@ -22,6 +23,8 @@ pub struct Captured {
     /// `None` once it has closed.
     output: Option<OwnedFd>,
     unfinished: Vec<u8>,
+    /// How long the start of a line waits for its end, if not for ever.
+    pause: Option<Duration>,
 }
 
 impl Captured {
@@ -30,17 +33,34 @@ impl Captured {
             remote.start(&Request::Exec(process, Streams::Output)).map_err(|error| error.report)?;
         let output = fds.pop().ok_or_else(|| Report::new("the box's init sent no stream"))?;
         ioctl_fionbio(&output, true).context("the box's init sent the wrong stream")?;
-        Ok(Self { session, output: Some(output), unfinished: Vec::new() })
+        Ok(Self { session, output: Some(output), unfinished: Vec::new(), pause: None })
+    }
+
+    /// For a person, who should see "Installing..." before it is done.
+    pub fn live(self) -> Self {
+        Self { pause: Some(PAUSE), ..self }
     }
 
     /// Hands over each line, with its `\n` or `\r`, until the process ends. `None` means that `limit` came first.
     pub fn wait(&mut self, limit: Option<Duration>, mut on_line: impl FnMut(&str)) -> Result<Option<Exit>> {
         let start = Instant::now();
+        let mut last_line = start;
         let has_ended = loop {
             let left = limit.map(|limit| limit.saturating_sub(start.elapsed()));
+            let pause = self.pause.filter(|_| !self.unfinished.is_empty());
+            let patience = left.into_iter().chain(pause).min();
             let [has_ended, _] =
-                either((&self.session, PollFlags::IN), self.output.as_ref().map(AsFd::as_fd), left);
-            self.read_some(&mut on_line);
+                either((&self.session, PollFlags::IN), self.output.as_ref().map(AsFd::as_fd), patience);
+            if self.unfinished.is_empty() {
+                last_line = Instant::now();
+            }
+            self.read_some(&mut |line| {
+                last_line = Instant::now();
+                on_line(line);
+            });
+            if !self.unfinished.is_empty() && pause.is_some_and(|pause| last_line.elapsed() >= pause) {
+                self.finish_line(&mut on_line);
+            }
             if has_ended || left == Some(Duration::ZERO) {
                 break has_ended;
             }

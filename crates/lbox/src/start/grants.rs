@@ -3,8 +3,11 @@
 use clap::Args;
 use lbox_base::{Report, Result};
 use lbox_image::Reference;
-use lbox_plan::{Decisions, Host, ImageFacts, ImageSource, Planned, Project, Request, State, Survey, Task};
+use lbox_plan::{
+    Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey, Task,
+};
 
+use super::screen;
 use crate::output;
 
 #[derive(Debug, Clone, Copy, Default, Args)]
@@ -23,6 +26,8 @@ pub struct Grants<'a> {
     host: &'a Host,
     flags: GrantFlags,
     decisions: Decisions,
+    /// What `--without-grants` puts in their place. It is never stored.
+    refusals: Decisions,
     /// All that the project asks for, once it has been answered.
     settled: Option<Survey>,
 }
@@ -31,6 +36,7 @@ impl<'a> Grants<'a> {
     pub fn load(project: &Project, host: &'a Host, flags: GrantFlags) -> Result<Self> {
         Ok(Self {
             decisions: Decisions::load(&host.dirs, &project.folder)?,
+            refusals: Decisions::all_declined(&host.dirs, &project.folder),
             project: project.clone(),
             host,
             flags,
@@ -41,12 +47,9 @@ impl<'a> Grants<'a> {
     /// The image to use, or `None` for the host image. Its name may need a grant of its own.
     pub fn image_source(&mut self) -> Result<Option<Reference>> {
         loop {
-            match lbox_plan::image_source(&self.project, self.host, &self.decisions)? {
+            match lbox_plan::image_source(&self.project, self.host, self.in_force())? {
                 ImageSource::Host => return Ok(None),
                 ImageSource::Registry(reference) => return Ok(Some(reference.parse()?)),
-                ImageSource::NeedsGrants(requests) if self.flags.without_grants => {
-                    self.decisions.decline(&requests)?
-                }
                 ImageSource::NeedsGrants(requests) => self.decide(&requests)?,
             }
         }
@@ -86,16 +89,18 @@ impl<'a> Grants<'a> {
         if !self.flags.trust {
             return Ok(());
         }
-        let requests = self.survey(Some(image))?.requests;
-        self.decisions.approve(
-            requests.iter().filter(|request| request.state != State::Approved && !request.is_initialize()),
-        )
+        let mut open = self.open_requests(&self.survey(Some(image))?);
+        open.retain(|request| !request.is_initialize());
+        if open.is_empty() { Ok(()) } else { self.decide(&open) }
+    }
+
+    /// What a configuration of this folder holds back, given the user's answers.
+    pub fn limits(&self, project: &Project, image: Option<&ImageFacts>) -> Result<Limits> {
+        Ok(lbox_plan::survey(project, image, self.host, self.in_force())?.limits)
     }
 
     pub fn plan(&self, image: &ImageFacts) -> Result<Planned> {
-        let none = Decisions::none(&self.host.dirs, &self.project.folder);
-        let decisions = if self.flags.without_grants { &none } else { &self.decisions };
-        let mut planned = lbox_plan::plan(&self.project, Some(image), self.host, decisions)?;
+        let mut planned = lbox_plan::plan(&self.project, Some(image), self.host, self.in_force())?;
         super::furnish::add_variables(&mut planned.plan);
         Ok(planned)
     }
@@ -107,6 +112,10 @@ impl<'a> Grants<'a> {
     /// Only once the box has started: if a rebuild fails, the old box still needs its answers.
     pub fn forget_unasked(&mut self) -> Result<()> {
         self.settled.take().map_or(Ok(()), |survey| self.decisions.forget_unasked(&survey))
+    }
+
+    fn in_force(&self) -> &Decisions {
+        if self.flags.without_grants { &self.refusals } else { &self.decisions }
     }
 
     fn survey(&self, image: Option<&ImageFacts>) -> Result<Survey> {
@@ -123,7 +132,8 @@ impl<'a> Grants<'a> {
     }
 
     fn decide(&mut self, requests: &[Request]) -> Result<()> {
-        let list = numbered(requests);
+        let requests = &screen::in_order(requests);
+        let list = screen::list(requests)?;
         if self.flags.trust {
             output::step(format!("Granted by --trust:\n{list}"));
             return self.decisions.approve(requests);
@@ -146,13 +156,6 @@ impl<'a> Grants<'a> {
         }
         Ok(())
     }
-}
-
-fn numbered(requests: &[Request]) -> String {
-    let entry = |(index, request): (usize, &Request)| {
-        format!("  {}. {}\n     (asked by {})", index + 1, request.description, request.source)
-    };
-    requests.iter().enumerate().map(entry).collect::<Vec<_>>().join("\n")
 }
 
 fn ask_which(count: usize) -> Result<Vec<bool>> {
@@ -186,8 +189,11 @@ fn ask_always() -> Result<bool> {
 }
 
 fn unanswered(requests: &[Request]) -> Report {
-    Report::new(format!("this project asks for access beyond its box:\n{}", numbered(requests)))
-        .or_hint("answer in a terminal, accept it all with --trust, or start with --without-grants")
+    match screen::list(&screen::in_order(requests)) {
+        Ok(list) => Report::new(format!("this project asks for access beyond its box:\n{list}"))
+            .or_hint("answer in a terminal, accept it all with --trust, or start with --without-grants"),
+        Err(report) => report,
+    }
 }
 
 fn nothing_started() -> Report {

@@ -118,7 +118,7 @@ fn run_tasks(remote: &mut Remote, tasks: &[Task], patience: Option<Duration>) ->
     let mut started = Vec::new();
     for task in tasks {
         let process = remote.process(&task.argv)?;
-        started.push((task.name.as_deref(), Captured::start(remote, process)));
+        started.push((task.name.as_deref(), Captured::start(remote, process).map(Captured::live)));
     }
     let results: Vec<_> = thread::scope(|scope| {
         let watch = |(name, captured): (_, Result<_>)| {

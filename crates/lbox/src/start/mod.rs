@@ -1,5 +1,6 @@
 //! From a project's folder to its running box.
 
+mod create;
 mod furnish;
 mod grants;
 mod image;
@@ -7,18 +8,18 @@ mod initialize;
 pub mod lifecycle;
 mod machine;
 mod project;
+mod screen;
 mod trial;
 
 use std::env;
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 pub use grants::GrantFlags;
 use grants::Grants;
 use image::Base;
 use lbox_base::{Report, Result};
-use lbox_plan::{Decisions, Host, Plan, Planned, Project, State};
+use lbox_plan::{Decisions, Host, MountSource, Plan, Planned, State};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Launch, Running, gateway};
 pub use project::{ProjectFlags, read_project};
@@ -96,49 +97,17 @@ impl<'a> Starter<'a> {
         self.launch(record, base, grants, false)
     }
 
-    /// Makes a box with new files. Any older one is replaced only once the new one has started.
-    pub fn create(&self, project: Project, flags: GrantFlags) -> Result<Remote> {
-        let mut grants = Grants::load(&project, &self.host, flags)?;
-        let source = grants.image_source()?;
-        // The user gets one list, with the image's requests in it, unless `initializeCommand` must run
-        // first: it may be what logs in to the registry.
-        let must_pull = source
-            .as_ref()
-            .map_or(Ok(false), |name| self.context.store().find(name).map(|found| found.is_none()))?;
-        let get_base = || Base::get(self.context, &self.host, source.as_ref());
-        let early = if must_pull && grants.wants_initialize()? { None } else { Some(get_base()?) };
-        let facts = early.as_ref().map(|base| &base.facts);
-        // While it runs, the old box could change what the user is about to approve.
-        if let Some(running) = Running::find(&self.dir)? {
-            grants.check(facts)?;
-            running.stop()?;
-        }
-        initialize::run(&grants.settle(facts)?, &project.folder)?;
-        let base = early.map_or_else(get_base, Ok)?;
-        grants.settle(Some(&base.facts))?;
-
-        let record = Record {
-            name: self.name_for(&project)?,
-            project,
-            image: base.name.clone(),
-            image_id: base.id(),
-            generation: self.record.as_ref().map_or(1, |old| old.generation + 1),
-            created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        };
-        let started = self.launch(record, base, grants, true);
-        if let Err(report) = self.dir.sweep() {
-            output::notice(report);
-        }
-        started
-    }
-
-    fn launch(&self, record: Record, base: Base, mut grants: Grants, is_new: bool) -> Result<Remote> {
-        let Planned { plan, requests, notices, requirements } = grants.plan(&base.facts)?;
+    fn launch(&self, mut record: Record, base: Base, mut grants: Grants, is_new: bool) -> Result<Remote> {
+        let Planned { plan, requests, notices, requirements, env_file_names, missing_folders } =
+            grants.plan(&base.facts)?;
+        missing_folders.iter().try_for_each(|folder| lbox_plan::create_folder(folder))?;
+        record.project.env_file_names.get_or_insert(env_file_names);
+        record.writable.extend(writable_sources(&plan));
         notices.iter().for_each(output::notice);
         machine::shortfalls(&requirements, &self.context.dirs).iter().for_each(output::notice);
         for request in requests.iter().filter(|request| request.state != State::Approved) {
             if !request.is_initialize() || is_new {
-                output::notice(format!("not granted: {}", request.description));
+                output::notice(format!("not granted: {}", screen::brief(request)));
             }
         }
         machine::check_access(&self.folder, &self.context.user).iter().for_each(output::advice);
@@ -192,16 +161,6 @@ impl<'a> Starter<'a> {
         remote.update(|state| state.probed = None)?;
         Ok(remote)
     }
-
-    fn name_for(&self, project: &Project) -> Result<String> {
-        let name = project::box_name(&lbox_plan::display_name(project, &self.host));
-        let is_taken = |(dir, other): &(BoxDir, Record)| other.name == name && dir.id() != self.dir.id();
-        Ok(if self.context.boxes()?.iter().any(is_taken) {
-            format!("{name}-{}", &self.dir.id()[..6])
-        } else {
-            name
-        })
-    }
 }
 
 /// Gives a running box the network rules that hold now.
@@ -214,9 +173,18 @@ pub fn refresh_network(context: &Context, dir: &BoxDir, record: &Record) -> Resu
     running.gateway()?.set_policy(gateway::policy(&plan.network)?)
 }
 
+fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
+    plan.mounts.iter().filter_map(|mount| match &mount.source {
+        MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
+        _ => None,
+    })
+}
+
 /// The part of a Plan that only a restart can change.
 fn fixed_part(mut plan: Plan) -> Plan {
     plan.lifecycle.initialize.clear();
+    // The supervisor replaces users and groups that the box has deleted.
+    (plan.remote_user, plan.container_user, plan.extra_groups) = Default::default();
     plan.network = lbox_plan::Network { ports: plan.network.ports, ..Default::default() };
     plan
 }

@@ -48,10 +48,10 @@ pub fn read_project(folder: &Path, flags: &ProjectFlags, before: Option<&Project
         None => choose_config(folder)?,
     };
     Ok(Project {
-        folder: folder.into(),
         config: path.map(|path| ConfigFile::read(&path, folder)).transpose()?,
         image: flags.image.clone().or_else(|| before?.image.clone()),
         net: flags.net().or_else(|| before?.net),
+        ..Project::bare(folder.into())
     })
 }
 

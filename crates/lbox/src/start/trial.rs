@@ -17,8 +17,14 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
     Dirs::create_private(&folder)?;
     let folder = crate::context::folder(&folder)?;
     let (home, user) = (context.user.home.clone(), context.user.name.clone());
-    let host =
-        Host { home, user, dirs: dirs.clone(), env: Default::default(), settings: Settings::default() };
+    let host = Host {
+        home,
+        user,
+        dirs: dirs.clone(),
+        env: Default::default(),
+        settings: Settings::default(),
+        box_places: |_| Vec::new(),
+    };
 
     let project = Project::bare(folder);
     let base = Base::get(context, &host, None)?;
@@ -30,6 +36,7 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         project,
         image: base.name,
         image_id: None,
+        writable: Default::default(),
         generation: 1,
         created: String::new(),
     };

@@ -46,7 +46,9 @@ fn the_image_decides_what_the_file_leaves_open() {
 fn variables_are_layered_as_under_docker_with_the_user_on_top() {
     let mut world = World::new();
     world.set("PRIVATE", "mine");
-    world.use_settings("[env]\nE = '${localEnv:PRIVATE}'\nPATH = '${containerEnv:PATH}:/me'");
+    world.use_settings(
+        "ssh_agent = false\n[env]\nE = '${localEnv:PRIVATE}'\nPATH = '${containerEnv:PATH}:/me'",
+    );
     world.write("home/project/.env", "B=file\nC=file\nD=file");
     let env = ["A=image", "B=image", "PATH=/bin"].map(Into::into).into();
     let project = world.with(json!({
@@ -207,5 +209,20 @@ fn bad_values_and_floods_are_refused_with_a_next_step() {
     ] {
         let refusal = world.try_plan(&world.with(properties)).unwrap_err();
         assert!(refusal.message.contains(cause) && refusal.hint.is_some(), "{refusal:?}");
+    }
+}
+
+#[test]
+fn port_settings_and_flags_with_no_effect_are_named() {
+    let world = World::new();
+    let planned = world.plan(&world.with(json!({
+        "portsAttributes": { "80": { "protocol": "https", "elevateIfNeeded": true } },
+        "otherPortsAttributes": { "onAutoForward": "openBrowser" },
+        "devPort": 1, "runArgs": ["-w", "/x", "--network=host"],
+    })));
+    for words in
+        ["protocol", "elevateIfNeeded", "onAutoForward", "devPort", "--workdir", "host.docker.internal"]
+    {
+        assert!(planned.says(words), "{words}: {:?}", planned.notices);
     }
 }

@@ -193,5 +193,17 @@ fn devices_are_asked_for_and_missing_secrets_are_named() {
     world.trust(&project);
     let planned = world.plan(&project);
     assert_eq!((planned.states(), planned.plan.mounts.len()), (vec![State::Approved; 3], 1));
+    assert!(planned.requests.iter().all(|request| request.description.contains("not passed yet")));
     assert!(planned.says("/dev/kvm is not passed") && planned.says(r"(For the\u{1b} API)"));
+}
+
+#[test]
+fn a_second_way_to_what_is_read_only_is_a_loosening() {
+    let world = World::new();
+    let limits = |args: &[&str]| world.survey(&world.with(json!({ "runArgs": args }))).limits;
+    let strict = limits(&["-v./.git:/git:ro"]);
+    let count = |args| strict.loosened_by(&limits(args)).len();
+    assert_eq!(count(&["-v./.git:/git:ro", "-v./other:/other", "--network=none"]), 0);
+    assert_eq!(count(&["-v./.git:/git"]), 1);
+    assert_eq!(count(&["-v./.git:/git:ro", "-v.:/again"]), 1);
 }

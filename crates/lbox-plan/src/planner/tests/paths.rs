@@ -97,6 +97,12 @@ fn mounts_of_precious_places_say_so() {
     assert!(description("..:/x").contains("DANGER: this gives the box your whole home"));
     assert!(description("~/.config:/x").contains("DANGER: this gives the box lbox's settings"));
     assert!(description("~/.ssh:/x:ro").contains("DANGER: this gives the box your SSH"));
+    assert!(description("~/.ssh/id_ed25519:/x:ro").starts_with("DANGER"));
+    assert!(description("/proc:/x:ro").contains("every process"));
+    assert!(description("~/.bashrc:/x").contains("start-up files"));
+    assert!(!description("~/.bashrc:/x:ro").contains("DANGER"));
+    let _socket = std::os::unix::net::UnixListener::bind(world.path("home/db")).unwrap();
+    assert!(description("~/db:/x:ro").contains("connect to the socket"));
     assert!(!description("~/.config/other:/x").contains("DANGER"));
 }
 
