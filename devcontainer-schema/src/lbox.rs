@@ -14,6 +14,9 @@ pub struct Lbox {
     /// `false` keeps the confirming SSH agent out of the box.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_agent: Option<bool>,
+    /// `false` leaves the box without its private Podman.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -66,7 +66,8 @@ fn p1_host_files_processes_and_other_boxes_are_out_of_sight() {
             project.sh(files).args(["-", "/", "/../..", "../.."]).output().stdout.matches("canary").count(),
             0
         );
-        assert_eq!(project.sh(files).args(["-", "/"]).ok().stdout, "");
+        let sockets = project.sh(files).args(["-", "/"]).ok().stdout;
+        assert!(sockets.lines().all(|socket| socket.starts_with("/.lbox/sockets/")), "{sockets}");
         let listed = project.sh(processes).ok().stdout;
         assert!(!listed.contains("sleep 700") && !listed.contains("supervisor"), "{listed}");
 

@@ -159,6 +159,18 @@ fn a_killed_caller_leaves_no_orphan_but_a_finished_one_leaves_its_background() {
 }
 
 #[test]
+fn what_a_background_process_prints_later_goes_to_the_log() {
+    let world = World::new();
+    let project = started(&world);
+    project
+        .sh("(until [ -e go ]; do sleep 0.05; done; echo late-output; echo late-error >&2; touch lived) &")
+        .ok();
+    project.write("go", "");
+    wait_until("it to outlive its output", || project.has("lived"));
+    wait_until("both lines", || project.lbox(["logs"]).ok().stdout.matches("late-").count() == 2);
+}
+
+#[test]
 fn a_terminal_gets_a_shell_with_size_keys_and_jobs_and_is_restored() {
     let world = World::new();
     let project = started(&world);

@@ -169,7 +169,10 @@ fn in_roots_workspace_files_are_roots_but_no_id_of_the_box_is() {
             let map = fs::read_to_string(format!("/proc/{}/{map}", init.pid)).unwrap();
             assert!(map.lines().all(|line| line.split_whitespace().nth(1) != Some("0")), "{map}");
         }
-        assert!(world.processes_with("internal").iter().all(|process| process.uid != 0));
+        // Only the steward, which does errands on the host, stays the user.
+        for role in ["internal supervisor", "internal gateway", "internal init"] {
+            assert_ne!(world.processes_with(role)[0].uid, 0, "{role}");
+        }
         project.lbox(["rm", "--force"]).ok();
         assert_eq!(fs::read_dir(world.root.home.join(".local/share/lbox/boxes")).unwrap().count(), 0);
     }

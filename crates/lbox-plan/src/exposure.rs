@@ -97,18 +97,18 @@ pub(crate) fn is_of_display(path: &Path) -> bool {
         || ["/tmp/.X11-unix", "/mnt/wslg"].iter().any(|place| path.starts_with(place))
 }
 
-/// Whether this is a container engine's socket, or a folder with one in it.
-pub(crate) fn reaches_engine(source: &Resolved, host: &Host) -> bool {
+/// Whether this is a container engine's socket.
+pub(crate) fn is_engine(source: &Resolved, host: &Host) -> bool {
     let named = |path: &PathBuf| ENGINE_SOCKETS.iter().any(|name| path.ends_with(name));
-    if named(&source.path) || source.links.iter().any(named) {
-        return true;
-    }
+    let mut known = engine_sockets(host).into_iter().filter_map(|socket| Resolved::new(&socket).ok());
+    named(&source.path) || source.links.iter().any(named) || known.any(|socket| socket.path == source.path)
+}
+
+/// Whether this is a folder with a container engine's socket in it.
+pub(crate) fn holds_engine(source: &Resolved, host: &Host) -> bool {
     let beside = ENGINE_SOCKETS.iter().map(|name| source.path.join(name)).any(|path| path.exists());
     let mut known = engine_sockets(host).into_iter().filter_map(|socket| Resolved::new(&socket).ok());
-    beside
-        || known.any(|socket| {
-            socket.path == source.path || (socket.path.starts_with(&source.path) && socket.path.exists())
-        })
+    beside || known.any(|socket| socket.path.starts_with(&source.path) && socket.path.exists())
 }
 
 fn engine_sockets(host: &Host) -> Vec<PathBuf> {

@@ -38,6 +38,6 @@ pub use plan::*;
 pub use planner::{ImageSource, Planned, Survey, image_source, plan, survey};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
-pub use settings::{EditorSettings, NetworkSettings, Settings};
+pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};
 pub use starter::starter;
 pub use trust::{Answer, Decision, Decisions, Grant, Request, Source, State};

@@ -54,12 +54,18 @@ pub const SOCKETS_DIR: &str = "/.lbox/sockets";
 pub enum Service {
     /// The confirming SSH agent.
     Agent,
+    /// The private Podman.
+    Engine,
+    /// Mounts the clients for it that the image lacks.
+    Clients,
 }
 
 impl Service {
     pub fn socket_name(self) -> &'static str {
         match self {
             Self::Agent => "agent.sock",
+            Self::Engine => "docker.sock",
+            Self::Clients => "clients.sock",
         }
     }
 

@@ -5,11 +5,14 @@
 
 pub mod boxes;
 mod client;
+mod engine;
 pub mod gateway;
 pub mod process;
 mod protocol;
 mod rootfs;
 
 pub use client::{Running, internal};
-pub use protocol::{Description, Errand, Furnishing, Launch, RootSource, RunState, Tool};
+pub use protocol::{
+    Description, ENGINE_PREFIX, EngineSource, Errand, Furnishing, Launch, RootSource, RunState, Tool,
+};
 pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, can_map_ids, host_image};

@@ -41,9 +41,9 @@ pub enum RootSource {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Furnishing {
-    /// A read-only file, relative to `/.lbox`.
+    /// A read-only file, under `/.lbox`.
     File { path: String, content: Vec<u8> },
-    /// lbox's binary under another name, relative to `/.lbox`.
+    /// lbox's binary under another name, under `/.lbox`.
     Program { path: String },
     /// A symlink among the box's own files, unless something is there.
     Link { path: String, target: String },
@@ -58,6 +58,23 @@ pub enum Errand {
     Log,
     /// Comes with the listener of the box's agent socket.
     ServeAgent,
+    /// Comes with the listener on which the box asks for clients.
+    ServeClients,
+    /// Answered, in time, with a `Result` of an [`EngineSource`].
+    FindEngine,
+}
+
+/// Where the engine sees [`EngineSource::prefix`].
+pub const ENGINE_PREFIX: &str = "/.lbox/prefix";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EngineSource {
+    /// Podman's image. Without one, the engine has the host's programs.
+    pub layers: Option<Vec<PathBuf>>,
+    /// Where the host has Podman, if not under `/usr`.
+    pub prefix: Option<PathBuf>,
+    pub furnishings: Vec<Furnishing>,
+    pub idle_seconds: u32,
 }
 
 /// Each is answered with a `Result`.

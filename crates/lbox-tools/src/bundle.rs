@@ -21,13 +21,13 @@ use crate::libraries::{Libraries, Located};
 use crate::root::Root;
 
 const BUCKET: &str = "tools-v1";
-const LAUNCHER: &str = include_str!("../../../hooks/editor-launcher.sh");
+const LAUNCHER: &str = include_str!("../../../hooks/launcher.sh");
 
 /// The recipe of a bundle. Paths are inside the root that it is made from.
 #[derive(Debug)]
 pub(crate) struct Bundle {
     /// Where a box sees the bundle.
-    pub mount: &'static str,
+    pub mount: String,
     pub programs: Vec<Program>,
     /// Folders that hold the first program's plug-ins, with their extension.
     pub plugins: Vec<(PathBuf, &'static str)>,
@@ -104,7 +104,7 @@ impl Bundle {
     }
 
     fn add_program(&self, root: &Root, program: &Program, located: Located, to: &mut Contents) -> Result<()> {
-        let (mount, copy) = (self.mount, format!("libexec/{}", program.name));
+        let (mount, copy) = (&self.mount, format!("libexec/{}", program.name));
         let mut command = Vec::new();
         if let Some(loader) = &located.object.loader {
             command.extend([

@@ -17,6 +17,10 @@ pub enum Error {
     NoEditorInImage,
     #[error("the editor in {} has no node to run it", .0.display())]
     NoNode(PathBuf),
+    #[error("the setting {} leads to no program", .0.display())]
+    NoSuchProgram(PathBuf),
+    #[error("{} has no {helper}, which it needs in a box", .podman.display())]
+    NoHelper { podman: PathBuf, helper: &'static str },
     #[error("{} is not a Linux program", .0.display())]
     NotAProgram(PathBuf),
     #[error("{} needs {library}, which is missing", .object.display())]
@@ -47,6 +51,10 @@ impl Hinted for Error {
             }
             Self::NoEditorInImage => {
                 "in lbox's config.toml, set `image` under [editor] to an image of either editor, or remove it"
+            }
+            Self::NoSuchProgram(_) => "mend or remove that path under [engine] in lbox's config.toml",
+            Self::NoHelper { helper, .. } => {
+                return Some(format!("on the host, install the package {helper}"));
             }
             Self::NoNode(_) => "put the Node.js that the editor was installed with on PATH",
             Self::NotAProgram(_) | Self::MissingLibrary { .. } | Self::TooLarge(_) | Self::Read { .. } => {

@@ -6,10 +6,12 @@
 
 mod bundle;
 mod editor;
+mod engine;
 mod error;
 mod libraries;
 mod object;
 mod root;
 
 pub use editor::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor, Flavor};
+pub use engine::{DOCKER_IMAGE, PODMAN_IMAGE, Podman, Shelf};
 pub use error::Error;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use elf::dynamic::DynamicTable;
 use elf::endian::AnyEndian;
 use elf::file::Class;
 use elf::string_table::StringTable;
@@ -19,7 +20,7 @@ pub(crate) struct Object {
 }
 
 impl Object {
-    /// Reads segments as the loader does, since a stripped file may have no sections.
+    /// Reads segments as the loader does, since the sections of a stripped or patched file may be wrong.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).ok()?;
         let segments = file.segments()?;
@@ -29,10 +30,12 @@ impl Object {
             None => None,
         };
         let machine = (file.ehdr.class, file.ehdr.e_machine);
-        let Some(dynamic) = file.dynamic().ok()? else {
+        let Some(dynamic) = segment(abi::PT_DYNAMIC) else {
             return Some(Self { machine, loader, needed: Vec::new(), search_path: String::new() });
         };
 
+        let dynamic =
+            DynamicTable::new(file.ehdr.endianness, file.ehdr.class, file.segment_data(&dynamic).ok()?);
         let values = |tag| dynamic.iter().filter(move |entry| entry.d_tag == tag).map(|entry| entry.d_val());
         let address = values(abi::DT_STRTAB).next()?;
         let offset =

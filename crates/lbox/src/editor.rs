@@ -8,8 +8,6 @@ use lbox_base::stored::Stored;
 use lbox_base::{Channel, Context as _, Dirs, Report, Result};
 use lbox_net::EditorAddress;
 use lbox_plan::{EditorSettings, Plan};
-use lbox_runtime::fs::{Overlay, Stage};
-use lbox_runtime::ids::Outer;
 use lbox_runtime::init::{Address, Exit, Request};
 use lbox_supervisor::{EDITOR_DATA, EDITOR_SOCKET, Tool};
 use lbox_tools::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor};
@@ -120,11 +118,9 @@ fn find(context: &Context, settings: &EditorSettings, plan: &Plan) -> Result<Kit
         hint: Some("install code-server or openvscode-server, or set editor.path in config.toml".into()),
         ..report.during("cannot get an editor")
     })?;
-    Outer::run(&context.dirs.data, || {
-        let root = Overlay { layers: &image.layers, upper: None }.mount(&Stage::create()?, "editor")?;
-        let editor = Editor::in_root(root.path())?;
-        let folder =
-            editor.app_dir().strip_prefix(root.path()).context("the editor is not in its image")?.into();
+    images::look_into(context, &image, |root| {
+        let editor = Editor::in_root(root)?;
+        let folder = editor.app_dir().strip_prefix(root).context("the editor is not in its image")?.into();
         kit(&editor, (image.layers.clone(), folder), &cache, plan)
     })
 }

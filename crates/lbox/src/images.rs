@@ -1,12 +1,16 @@
-//! Pulling, with progress bars.
+//! Getting images, with progress bars, and looking into them.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use lbox_base::{Context as _, Result};
 use lbox_image::{Image, Progress, Reference, Registries, Source};
+use lbox_runtime::fs::{Overlay, Stage};
 use lbox_runtime::ids::Outer;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::context::Context;
 use crate::output;
@@ -17,15 +21,28 @@ pub fn find_or_pull(context: &Context, reference: &Reference) -> Result<Image> {
 }
 
 pub fn pull(context: &Context, reference: &Reference) -> Result<Image> {
-    let registries: Registries = context.settings(None)?.registries.try_into().with_context(|| {
-        format!("cannot use [registries] in {}", context.dirs.config.join("config.toml").display())
-    })?;
-    let source = Source::prepare(reference, &registries, &context.user.home)?;
+    let source = Source::prepare(reference, &registries(context)?, &context.user.home)?;
     output::step(format!("Pulling {}", reference.short()));
     let image =
         Outer::run(&context.dirs.data, || lbox_image::pull(&context.store(), &source, &Bars::default()))?;
     output::step(format!("Pulled {} ({} unpacked)", reference.short(), HumanBytes(image.size)));
     Ok(image)
+}
+
+pub fn registries(context: &Context) -> Result<Registries> {
+    let step = || format!("cannot use [registries] in {}", context.dirs.config.join("config.toml").display());
+    context.settings(None)?.registries.try_into().with_context(step)
+}
+
+/// Does `work` in U0, on the path at which the image is mounted there.
+pub fn look_into<T: Serialize + DeserializeOwned>(
+    context: &Context,
+    image: &Image,
+    work: impl FnOnce(&Path) -> Result<T>,
+) -> Result<T> {
+    Outer::run(&context.dirs.data, || {
+        work(Overlay { layers: &image.layers, upper: None }.mount(&Stage::create()?, "image")?.path())
+    })
 }
 
 /// A bar for each layer. They stay hidden unless stderr is a terminal.

@@ -5,6 +5,7 @@ mod browser;
 mod commands;
 mod context;
 mod editor;
+mod engine;
 mod images;
 mod output;
 mod owner;
@@ -19,9 +20,11 @@ use clap::Parser;
 use commands::{Cli, OWN_FAILURE};
 
 fn main() -> ExitCode {
-    // In a box, git runs this binary under other names.
+    // In a box, this binary also goes by the names of git's helpers and of container tools.
     let arguments: Vec<_> = std::env::args_os().collect();
-    if let Some(status) = arguments.split_first().and_then(|(name, rest)| lbox_git::in_box::main(name, rest))
+    if let Some(status) = arguments
+        .split_first()
+        .and_then(|(name, rest)| lbox_git::in_box::main(name, rest).or_else(|| lbox_engine::play(name, rest)))
     {
         return status;
     }

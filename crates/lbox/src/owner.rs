@@ -13,6 +13,7 @@ use lbox_runtime::host::HostUser;
 /// The rest of root's variables may hold root's secrets, or lead to root's files.
 const PASSED_ON: &[&str] =
     &["PATH", "TERM", "COLORTERM", "NO_COLOR", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "LBOX_NO_IDMAP"];
+const FIRST_SUBORDINATE: u32 = 100_000;
 const PLACES: &[&str] = &["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
 
 /// Starts this command again as the folder's owner. Returns only if there is no need, or on failure.
@@ -20,10 +21,13 @@ pub fn act_as_owner_of(folder: &Path) -> Result<()> {
     if !rustix::process::geteuid().is_root() {
         return Ok(());
     }
-    // A folder that a box's root made has an owner with no account.
+    // A folder that a box's root made has a subordinate id for its owner, and the one above it counts.
     let owners = folder.ancestors().filter_map(|folder| Some(folder.metadata().ok()?.uid()));
-    let Some(user) = owners.take_while(|uid| *uid != 0).find_map(|uid| HostUser::with_uid(uid).ok()) else {
-        return Ok(());
+    let mut accounts = owners.map(|uid| (uid, HostUser::with_uid(uid)));
+    let user = match accounts.find(|(uid, account)| account.is_ok() || *uid < FIRST_SUBORDINATE) {
+        None | Some((0, _)) => return Ok(()),
+        Some((_, account)) => account
+            .map_err(|report| report.during(format!("cannot act as the owner of {}", folder.display())))?,
     };
 
     let mut command = Command::new("/proc/self/exe");

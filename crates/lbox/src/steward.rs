@@ -1,21 +1,29 @@
 //! The steward: the one process of a box that is still the user on the host.
 //!
 //! Host programs do not work in the supervisor's namespaces, so what must run as the user while no
-//! command is there runs here. It reads nothing that the box sends, and ends with the supervisor.
+//! command is there runs here. It ends with the supervisor.
 
+use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use lbox_agent::{Broker, Caller};
 use lbox_base::{Channel, Context as _, Report, Result};
+use lbox_engine::client::Client;
 use lbox_supervisor::boxes::BoxDir;
-use lbox_supervisor::{Errand, Launch};
+use lbox_supervisor::{EngineSource, Errand, Launch};
 
 use crate::context::Context;
 use crate::{agent, output};
+
+/// After a failure, so that a box that keeps trying cannot keep this process busy.
+const PAUSE: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Starts a steward, and gives the socket for its supervisor.
 pub fn spawn(launch: &Launch) -> Result<Channel> {
@@ -35,24 +43,76 @@ pub fn spawn(launch: &Launch) -> Result<Channel> {
 }
 
 /// The steward's `main`. Standard input is a socket to the supervisor.
-pub fn run() -> Result<()> {
+pub fn run(context: Context) -> Result<()> {
     let _ = rustix::thread::set_name(c"lbox-steward");
     let supervisor = Channel::from_stdin().context("the steward has no supervisor")?;
     let caller: Caller = supervisor.receive().context("the steward has no box")?;
-    let context = Arc::new(Context::new("/".into())?);
+    let steward = Arc::new(Steward {
+        context,
+        project: caller.project.clone().unwrap_or_default(),
+        caller,
+        supervisor,
+    });
 
-    while let Ok((errand, mut fds)) = supervisor.receive_with() {
-        let fd = fds.pop().ok_or_else(|| Report::new("the steward got no descriptor"))?;
+    while let Ok((errand, mut fds)) = steward.supervisor.receive_with() {
+        let steward = Arc::clone(&steward);
+        let work = move || steward.run(errand, fds.pop()).inspect_err(output::error);
+        thread::Builder::new().spawn(work).context("cannot start a thread")?;
+    }
+    Ok(())
+}
+
+struct Steward {
+    context: Context,
+    caller: Caller,
+    project: PathBuf,
+    supervisor: Channel,
+}
+
+impl Steward {
+    fn run(&self, errand: Errand, fd: Option<OwnedFd>) -> Result<()> {
+        let fd = fd.ok_or_else(|| Report::new("the steward got no descriptor"));
         match errand {
-            Errand::Log => rustix::stdio::dup2_stderr(fd).context("cannot write to the box's log")?,
+            Errand::Log => rustix::stdio::dup2_stderr(fd?).context("cannot write to the box's log"),
             Errand::ServeAgent => {
-                let (context, caller) = (Arc::clone(&context), caller.clone());
-                let serve = move || serve_agent(&context, &caller, &fd.into());
-                thread::Builder::new().spawn(serve).context("cannot start a thread")?;
+                fd.map(|listener| serve_agent(&self.context, &self.caller, &listener.into()))
+            }
+            Errand::ServeClients => fd.map(|listener| serve_clients(&self.project, &listener.into())),
+            Errand::FindEngine => {
+                self.supervisor.send(&find_engine(&self.project)).context("the supervisor has gone")
             }
         }
     }
-    Ok(())
+}
+
+/// Pulling needs a process with one thread, so it is another.
+fn find_engine(project: &Path) -> Result<EngineSource> {
+    let mut finder = lbox_supervisor::internal("find-engine");
+    let found = finder.arg(project).stdout(Stdio::piped()).stderr(Stdio::inherit()).output();
+    serde_json::from_slice(&found.context("cannot look for Podman")?.stdout)
+        .context("cannot look for Podman")?
+}
+
+/// One at a time. The byte that says which client is all that the steward ever reads from a box.
+fn serve_clients(project: &Path, listener: &UnixListener) {
+    let serve = |mut asker: UnixStream| {
+        let mut code = [0];
+        asker.set_read_timeout(Some(PATIENCE))?;
+        asker.set_write_timeout(Some(PATIENCE))?;
+        asker.read_exact(&mut code)?;
+        let client =
+            Client::ALL.into_iter().find(|client| [client.code()] == code).ok_or(ErrorKind::InvalidData)?;
+        lbox_supervisor::internal("supply-client")
+            .arg(project)
+            .arg(client.name())
+            .stderr(OwnedFd::from(asker))
+            .status()
+    };
+    for asker in listener.incoming() {
+        if !asker.and_then(serve).is_ok_and(|status| status.success()) {
+            thread::sleep(PAUSE);
+        }
+    }
 }
 
 /// Hands each connection to the broker, under this box's name.
@@ -64,8 +124,7 @@ fn serve_agent(context: &Context, caller: &Caller, listener: &UnixListener) {
         });
         if let Err(report) = handed {
             output::error(&report.during("no SSH agent for the box"));
-            // A box that keeps trying must not keep this process busy.
-            thread::sleep(Duration::from_millis(100));
+            thread::sleep(PAUSE);
         }
     }
 }

@@ -40,6 +40,7 @@ fn lbox(field: &Field<'_>) -> Result<Lbox> {
     let lbox = Lbox {
         network: object.or_default("network", network)?,
         ssh_agent: object.get("sshAgent", Field::boolean)?,
+        engine: object.get("engine", Field::boolean)?,
     };
     object.refuse_unknown_keys()?;
     Ok(lbox)

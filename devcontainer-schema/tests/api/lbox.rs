@@ -22,7 +22,11 @@ fn the_committed_schema_is_current() {
 #[test]
 fn what_the_types_write_is_read_back() {
     for mode in [None, Some(NetworkMode::Open), Some(NetworkMode::None)] {
-        let lbox = Lbox { network: Network { mode, allow: vec!["example.com".into()] } };
+        let lbox = Lbox {
+            network: Network { mode, allow: vec!["example.com".into()] },
+            ssh_agent: Some(false),
+            engine: Some(true),
+        };
         let read = config(json!({"customizations": {"lbox": lbox}})).metadata.customizations.lbox;
         assert_eq!(read, Some(lbox));
     }

@@ -11,7 +11,7 @@ use super::ledger::{Ledger, Phase};
 use super::options;
 use super::wishes::Wishes;
 use crate::error::Error;
-use crate::exposure::{exposed_by, is_agent, is_of_display, reaches_engine};
+use crate::exposure::{exposed_by, holds_engine, is_agent, is_engine, is_of_display};
 use crate::host_path::{Resolved, expand_home};
 use crate::{
     Exposed, Grant, Mount, MountSource, Service, Source, State, Volume, VolumeScope, box_path, values,
@@ -188,12 +188,15 @@ impl Mounter<'_> {
         let (folder, written) = (&wishes.project.folder, wanted.spec.source.as_deref().unwrap_or_default());
         let resolved = Resolved::new(&folder.join(expand_home(Path::new(written), &ledger.host.home)))?;
         if is_agent(&resolved, ledger.host) {
-            return Ok(self.in_place_of_agent(wanted));
+            return Ok(self.in_place_of_host(wanted, Service::Agent));
+        }
+        if is_engine(&resolved, ledger.host) {
+            return Ok(self.in_place_of_host(wanted, Service::Engine));
         }
         let path = resolved.path.clone();
         let allowed = if path == *folder {
             true
-        } else if reaches_engine(&resolved, ledger.host) {
+        } else if holds_engine(&resolved, ledger.host) {
             ledger.notice(format!(
                 "{written} is not mounted: the host's container engine is never given to a box"
             ));
@@ -223,15 +226,18 @@ impl Mounter<'_> {
         Ok(allowed.then_some(MountSource::Bind(path)))
     }
 
-    fn in_place_of_agent(&self, wanted: &Wanted) -> Option<MountSource> {
-        let (target, is_on) =
-            (&wanted.spec.target, self.wishes.services(self.ledger).contains(&Service::Agent));
+    /// The host's socket is never mounted. lbox's own takes its place, unless that is switched off.
+    fn in_place_of_host(&self, wanted: &Wanted, service: Service) -> Option<MountSource> {
+        let (target, is_on) = (&wanted.spec.target, self.wishes.services(self.ledger).contains(&service));
+        let what = if service == Service::Agent { "confirming SSH agent" } else { "private Podman" };
         self.ledger.notice(if is_on {
-            format!("{target} is lbox's confirming SSH agent, in place of the host's own")
+            format!("{target} is the box's {what}, in place of the host's socket")
         } else {
-            format!("no SSH agent is mounted at {target}: it is switched off for this box")
+            format!("nothing is mounted at {target}: the box's {what} is switched off, and the host's socket is never given")
         });
-        is_on.then_some(MountSource::Socket(Service::Agent))
+        let is_there = service == Service::Engine
+            && ["/var/run/docker.sock", "/run/docker.sock"].contains(&target.as_str());
+        (is_on && !is_there).then_some(MountSource::Socket(service))
     }
 
     fn ask_for_bind(&self, wanted: &Wanted, path: &Path) -> bool {

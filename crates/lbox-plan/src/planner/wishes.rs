@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use devcontainer_schema::{Config, Container, Gpu, Label, Merged, Metadata, Mount, merge};
+use devcontainer_schema::{Config, Container, Gpu, Label, Lbox, Merged, Metadata, Mount, merge};
 use lbox_base::{Report, Result};
 use serde_json::json;
 
@@ -97,9 +97,19 @@ impl<'a> Wishes<'a> {
 
     /// Each is on unless the user, the file or the image switches it off.
     pub fn services(&self, ledger: &Ledger<'_>) -> BTreeSet<Service> {
-        let team = self.merged.lbox.iter().map(|team| team.value.ssh_agent);
-        let is_off = team.chain([ledger.host.settings.ssh_agent]).any(|switch| switch == Some(false));
-        (!is_off).then_some(Service::Agent).into_iter().collect()
+        let is_on = |personal, switch: fn(&Lbox) -> Option<bool>| {
+            self.merged
+                .lbox
+                .iter()
+                .map(|team| switch(&team.value))
+                .chain([personal])
+                .all(|on| on != Some(false))
+        };
+        let settings = &ledger.host.settings;
+        let agent = is_on(settings.ssh_agent, |team| team.ssh_agent).then_some(Service::Agent);
+        let engine =
+            is_on(settings.engine.enabled, |team| team.engine).then_some([Service::Engine, Service::Clients]);
+        agent.into_iter().chain(engine.into_iter().flatten()).collect()
     }
 
     pub fn name_the_unsupported(&self, ledger: &Ledger<'_>) {

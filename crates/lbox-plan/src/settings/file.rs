@@ -11,7 +11,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::{EditorSettings, NetworkSettings};
+use super::{EditorSettings, EngineSettings, NetworkSettings};
 use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{Dotfiles, box_path, values};
@@ -33,6 +33,7 @@ pub(super) struct Layer {
     pub ssh_agent: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
+    pub engine: EngineSettings,
     pub registries: Option<Spanned<toml::Table>>,
     pub projects: BTreeMap<Spanned<String>, Layer>,
 }

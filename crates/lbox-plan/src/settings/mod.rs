@@ -31,6 +31,7 @@ pub struct Settings {
     pub ssh_agent: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
+    pub engine: EngineSettings,
     /// Unchecked: its type belongs to the image store.
     pub registries: toml::Table,
 }
@@ -53,6 +54,33 @@ pub struct EditorSettings {
     pub image: Option<String>,
     /// The command that opens a URL.
     pub browser: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub struct EngineSettings {
+    pub enabled: Option<bool>,
+    /// Podman, or its prefix. Absolute, once loaded.
+    #[serde(deserialize_with = "file::host_path")]
+    pub path: Option<PathBuf>,
+    pub image: Option<String>,
+    /// The Docker client, or its prefix. Compose is looked for beside it.
+    #[serde(deserialize_with = "file::host_path")]
+    pub docker_path: Option<PathBuf>,
+    pub docker_image: Option<String>,
+    /// How long after its last client the engine stops, if no container runs.
+    pub idle_seconds: Option<u32>,
+}
+
+/// A path and an image are two ways to say where a tool comes from, so either replaces both.
+fn replace_origin(
+    (path, image): (&mut Option<PathBuf>, &mut Option<String>),
+    (new_path, new_image): (Option<PathBuf>, Option<String>),
+    home: &Path,
+) {
+    if new_path.is_some() || new_image.is_some() {
+        (*path, *image) = (new_path.map(|path| expand_home(&path, home)), new_image);
+    }
 }
 
 pub(crate) fn file(dirs: &Dirs) -> PathBuf {
@@ -92,12 +120,18 @@ impl Settings {
         self.network.hosts.extend(layer.network.hosts);
 
         let editor = &mut self.editor;
-        // These are two ways to say where the editor comes from, so either replaces both.
-        if layer.editor.path.is_some() || layer.editor.image.is_some() {
-            editor.path = layer.editor.path.map(|path| expand_home(&path, home));
-            editor.image = layer.editor.image;
-        }
+        replace_origin((&mut editor.path, &mut editor.image), (layer.editor.path, layer.editor.image), home);
         editor.browser = layer.editor.browser.or(editor.browser.take());
+
+        let (engine, new) = (&mut self.engine, layer.engine);
+        replace_origin((&mut engine.path, &mut engine.image), (new.path, new.image), home);
+        replace_origin(
+            (&mut engine.docker_path, &mut engine.docker_image),
+            (new.docker_path, new.docker_image),
+            home,
+        );
+        engine.enabled = new.enabled.or(engine.enabled);
+        engine.idle_seconds = new.idle_seconds.or(engine.idle_seconds);
     }
 }
 

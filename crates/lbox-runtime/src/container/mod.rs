@@ -1,24 +1,26 @@
 //! Starting a container with libcontainer.
 
 mod capabilities;
+mod kernel_mounts;
 mod seccomp;
 mod spec;
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
+use std::{fs, io};
 
 pub use capabilities::Capabilities;
+pub use kernel_mounts::mount_kernel_filesystems;
 use lbox_base::{Channel, Context, Report, Result};
 use libcontainer::container::builder::ContainerBuilder;
 use libcontainer::syscall::syscall::SyscallType;
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 pub use seccomp::Seccomp;
 
 use crate::fs::{Root, Stage};
 use crate::ids::Namespaces;
-use crate::init::{Order, Setup};
+use crate::init::{Order, Process, Request, Setup, StartError};
 
 /// How long the init may take to answer, or to take an order.
 const INIT_PATIENCE: Duration = Duration::from_secs(10);
@@ -58,6 +60,8 @@ impl Container<'_> {
         let bundle = stage.dir("bundle")?;
         fs::write(bundle.join("config.json"), spec::json(&self).to_string())
             .context("cannot write the spec")?;
+        // Once a container runs, libcontainer's record of it is of no further use.
+        let _ = fs::remove_dir_all(stage.dir("state")?);
         let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
         let errors = self.output.try_clone().context("cannot copy a descriptor")?;
 
@@ -94,6 +98,31 @@ impl Init {
         let (ours, theirs) = Channel::pair().context("cannot make a socket pair")?;
         self.channel.send_with(&Order::Serve, &[theirs.as_fd()]).context("the box's init does not answer")?;
         Ok(ours)
+    }
+
+    /// Starts a process that outlives the session, which then tells of its end.
+    pub fn start_service(
+        &self,
+        name: &str,
+        process: Process,
+        input: Option<BorrowedFd<'_>>,
+    ) -> Result<Channel> {
+        let session = self.session()?;
+        let start = || {
+            session.set_timeout(Some(INIT_PATIENCE))?;
+            session.send_with(&Request::Service { name: name.into(), process }, input.as_slice())?;
+            session.receive::<Result<(), StartError>>()
+        };
+        start()
+            .context("the box's init does not answer")?
+            .map_err(|error| Report::new(error.report.message))?;
+        Ok(session)
+    }
+
+    /// Ends every process of the container at once, and waits for that.
+    pub fn kill(self) -> io::Result<()> {
+        kill_process(self.pid, Signal::KILL)?;
+        Ok(waitpid(Some(self.pid), WaitOptions::empty()).map(drop)?)
     }
 
     /// Asks every process in the box to end.

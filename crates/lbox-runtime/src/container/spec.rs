@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rustix::mount::MountFlags;
 use serde_json::{Value, json};
 
-use super::Container;
-use crate::fs::{atime_flags, fd_path};
+use super::{Container, kernel_mounts};
+use crate::fs::fd_path;
 use crate::init;
 
 /// These tell about the host. What protects the host's settings is that no id of a box owns them.
@@ -32,6 +31,19 @@ pub(super) fn json(container: &Container<'_>) -> Value {
     sysctls.extend(container.sysctls.iter().map(|(key, value)| (key.as_str(), value.as_str())));
     let is_privileged = capabilities.iter().any(|name| name == "CAP_SYS_ADMIN");
 
+    // Every other mount is there already.
+    let mut mounts = vec![
+        mount("devpts", "/dev/pts", &["ptmxmode=0666", "mode=0620", "gid=5"]),
+        mount("mqueue", "/dev/mqueue", &["nodev"]),
+    ];
+    let hooks = kernel_mounts::need_hook().then(|| {
+        let root = container.root.path();
+        json!({ "createContainer": [{ "path": root.join(&init::BINARY[1..]), "args": ["lbox", "internal", "mount", root] }] })
+    });
+    for (kind, target, is_read_only) in kernel_mounts::ALL.into_iter().filter(|_| hooks.is_none()) {
+        mounts.push(mount(kind, target, &["nodev", if is_read_only { "ro" } else { "rw" }]));
+    }
+
     json!({
         "ociVersion": "1.0.2",
         "root": { "path": container.root.path() },
@@ -46,14 +58,8 @@ pub(super) fn json(container: &Container<'_>) -> Value {
             // Given at all, even as false, it makes libcontainer load the filter when it no longer may.
             "noNewPrivileges": container.no_new_privileges.then_some(true),
         },
-        // Only what must be mounted from inside the box's own namespaces. The rest is there already.
-        "mounts": [
-            mount("proc", "/proc", &like_host("/proc", &["nodev"])),
-            mount("sysfs", "/sys", &like_host("/sys", &["nodev", "ro"])),
-            mount("cgroup2", "/sys/fs/cgroup", &["nodev", "ro"]),
-            mount("devpts", "/dev/pts", &["ptmxmode=0666", "mode=0620", "gid=5"]),
-            mount("mqueue", "/dev/mqueue", &["nodev"]),
-        ],
+        "mounts": mounts,
+        "hooks": hooks,
         "linux": {
             "namespaces": [
                 // With maps in the spec instead, libcontainer would demand systemd and forbid groups.
@@ -69,21 +75,6 @@ pub(super) fn json(container: &Container<'_>) -> Value {
             "seccomp": container.seccomp.json(),
         },
     })
-}
-
-fn like_host(path: &str, options: &[&'static str]) -> Vec<&'static str> {
-    let flags = atime_flags(path);
-    let names = [
-        (MountFlags::NOATIME, "noatime"),
-        (MountFlags::STRICTATIME, "strictatime"),
-        (MountFlags::NODIRATIME, "nodiratime"),
-    ];
-    names
-        .into_iter()
-        .filter(|(flag, _)| flags.contains(*flag))
-        .map(|(_, name)| name)
-        .chain(options.iter().copied())
-        .collect()
 }
 
 fn mount(kind: &str, destination: &str, options: &[&str]) -> Value {

@@ -22,6 +22,7 @@ pub use owners::{Owner, SetId, change_owners};
 pub use root::{Kind, Root};
 pub use stage::Stage;
 pub(crate) use stage::atime_flags;
+pub use walk::disk_usage;
 
 /// A path for an open descriptor, for calls that take no descriptor.
 pub fn fd_path(fd: impl AsFd) -> PathBuf {

@@ -7,7 +7,7 @@ use lbox_base::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use rustix::fs::Mode;
-use rustix::mount::{MountFlags, mount};
+use rustix::mount::{MountFlags, UnmountFlags, mount, unmount};
 
 /// Root in a box must be able to reach the stage, which rules out the user's own folders. This one
 /// exists on every system, and hides nothing that anyone mounts into a box.
@@ -31,6 +31,11 @@ impl Stage {
         let path = Path::new(PLACE).join(name);
         fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
         Ok(path)
+    }
+
+    /// Takes away whatever is mounted under this name.
+    pub fn detach(&self, name: &str) {
+        let _ = unmount(Path::new(PLACE).join(name), UnmountFlags::DETACH);
     }
 
     /// Shows this process's own pid namespace in `/proc`.

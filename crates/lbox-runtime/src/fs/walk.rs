@@ -1,10 +1,11 @@
 //! Listing folders by descriptor, so that no symlink is followed even if one is swapped in.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::fs::{Dir, Mode, OFlags, openat};
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, statat};
 
 /// Bounds recursion. No path of this depth fits `PATH_MAX`.
 const MAX_DEPTH: usize = 2048;
@@ -37,6 +38,22 @@ impl Folder {
         }
         Ok(names)
     }
+}
+
+/// The bytes that a tree takes, counting each file once. What vanishes meanwhile counts for nothing.
+pub fn disk_usage(top: impl AsFd) -> io::Result<u64> {
+    fn add(folder: &Folder, linked: &mut HashSet<u64>) -> u64 {
+        let measure = |name: CString| {
+            let stat = statat(&folder.fd, &name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
+            let own = u64::try_from(stat.st_blocks).ok()? * 512;
+            if FileType::from_raw_mode(stat.st_mode).is_dir() {
+                return Some(own + add(&folder.child(&name).ok()?, linked));
+            }
+            (stat.st_nlink == 1 || linked.insert(stat.st_ino)).then_some(own)
+        };
+        folder.names().unwrap_or_default().into_iter().filter_map(measure).sum()
+    }
+    Ok(add(&Folder::top(top)?, &mut HashSet::new()))
 }
 
 fn open_folder(parent: impl AsFd, name: &CStr) -> io::Result<OwnedFd> {

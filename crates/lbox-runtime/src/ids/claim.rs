@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::map::{Extent, HOST_USER, IdMaps};
 
+/// The folders that hold files of subordinate ids.
+const OWNED: [&str; 4] = ["boxes", "images", "reowned-v1", "volumes"];
+
 /// `ids.json`. A range is its first id and its length.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Claim {
@@ -22,7 +25,7 @@ impl Stored for Claim {
     const VERSION: u32 = 1;
 }
 
-/// Records the ids at first use, and refuses any others later.
+/// Records the ids at first use, and refuses any others once there are files.
 pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
     let subordinate = |extents: &[Extent]| {
         let is_subordinate =
@@ -32,9 +35,8 @@ pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
     let (now, path) =
         (Claim { uids: subordinate(&maps.uids), gids: subordinate(&maps.gids) }, data.join("ids.json"));
     match Claim::load(&path)? {
-        None => Dirs::create_private(data).and_then(|()| now.save(&path)),
         Some(before) if before == now => Ok(()),
-        Some(Claim { uids, gids }) => {
+        Some(Claim { uids, gids }) if OWNED.iter().any(|name| data.join(name).exists()) => {
             let words = |ranges: Vec<[u32; 2]>| {
                 ranges.iter().map(|[start, count]| format!("{start}:{count}")).collect::<Vec<_>>().join(", ")
             };
@@ -43,10 +45,12 @@ pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
                 data.display()
             ))
             .or_hint(format!(
-                "put back {} in /etc/subuid and {} in /etc/subgid, or move that folder away to start afresh",
+                "put back {} in /etc/subuid and {} in /etc/subgid, or start afresh by deleting {} there with sudo",
                 words(uids),
-                words(gids)
+                words(gids),
+OWNED.join(", ")
             )))
         }
+        _ => Dirs::create_private(data).and_then(|()| now.save(&path)),
     }
 }

@@ -36,7 +36,7 @@ pub enum Request {
     Exec(Process, Streams),
     /// Starts a process that outlives the session and prints to the box's log, unless one of this
     /// name is running. Answered by a `Result<(), StartError>`, and by an [`Exit`] if it ends while
-    /// the caller still listens.
+    /// the caller still listens. A descriptor that comes with it is the standard input.
     Service { name: String, process: Process },
     /// Followed by any number of [`Address`]es, each answered by a `Result<(), i32>` with the
     /// connected socket or an `errno`.

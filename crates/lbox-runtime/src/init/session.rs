@@ -15,20 +15,23 @@ static SERVICES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 /// An error only ever means that the caller has gone, so there is nobody to tell.
 pub(super) fn serve(caller: &Channel, shared: &Shared) -> io::Result<()> {
-    match caller.receive()? {
+    let (request, mut fds) = caller.receive_with()?;
+    match request {
         Request::Exec(process, streams) => exec::serve(caller, shared, &process, streams),
-        Request::Service { name, process } => service(caller, shared, &name, &process),
+        Request::Service { name, process } => {
+            service(caller, shared, &name, &process, fds.pop().map_or_else(Stdio::null, Stdio::from))
+        }
         Request::Dial => dial::serve(caller),
     }
 }
 
-fn service(caller: &Channel, shared: &Shared, name: &str, process: &Process) -> io::Result<()> {
+fn service(caller: &Channel, shared: &Shared, name: &str, process: &Process, input: Stdio) -> io::Result<()> {
     let services = || SERVICES.lock().unwrap_or_else(PoisonError::into_inner);
     if !services().insert(name.into()) {
         return caller.send(&Ok::<_, StartError>(()));
     }
     let started = Launch::new(process, shared)
-        .and_then(|launch| launch.start([Stdio::null(), Stdio::inherit(), Stdio::inherit()], false));
+        .and_then(|launch| launch.start([input, Stdio::inherit(), Stdio::inherit()], false));
     let _ = caller.send(&started.as_ref().map(drop));
     let exit = started.ok().and_then(|child| child.exit.receive::<Exit>().ok());
     services().remove(name);

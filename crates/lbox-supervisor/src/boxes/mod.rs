@@ -9,6 +9,7 @@
 //!         files.json      whose ids they are stored under
 //!         progress.json   which lifecycle commands have run
 //!     editor/             the editor's settings and extensions
+//!     engine/             Podman's store, kept like a volume
 //!     editor.json         its address
 //!     log, log.old
 //!     audit.jsonl*        what it asked to have signed
@@ -30,7 +31,7 @@ use std::path::{Path, PathBuf};
 use lbox_base::stored::Stored;
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
-use lbox_runtime::fs::fd_path;
+use lbox_runtime::fs::{disk_usage, fd_path};
 use lbox_runtime::ids::Outer;
 pub use record::Record;
 
@@ -88,6 +89,16 @@ impl BoxDir {
 
     pub fn files(&self, generation: u64) -> PathBuf {
         self.path().join(format!("{FILES}{generation}"))
+    }
+
+    pub fn engine(&self) -> PathBuf {
+        self.path().join("engine")
+    }
+
+    /// What the engine's store takes on disk, if there is one.
+    pub fn engine_size(&self) -> Result<Option<u64>> {
+        let Ok(store) = File::open(self.engine()) else { return Ok(None) };
+        Outer::run(&self.data, || disk_usage(store).map(Some).context("cannot measure the engine's store"))
     }
 
     pub fn audit(&self) -> PathBuf {

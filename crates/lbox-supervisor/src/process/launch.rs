@@ -4,18 +4,19 @@ use std::io::PipeWriter;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
-use lbox_base::{Channel, Context, Dirs, Report, Result};
+use lbox_base::{Channel, Context, Dirs, Result};
 use lbox_net::Forward;
 use lbox_plan::{MainCommand, Plan, Port, Service};
 use lbox_runtime::container::{Capabilities, Container, Init, Seccomp, prepare_launcher};
 use lbox_runtime::fs::Stage;
 use lbox_runtime::ids::Namespaces;
-use lbox_runtime::init::{Limit, Process, Request, Setup, StartError};
+use lbox_runtime::init::{Limit, Process, Setup};
 use nix::sched::{CloneFlags, unshare};
 
 use super::log::Log;
 use super::serve::Supervisor;
 use crate::boxes::{BoxDir, Socket};
+use crate::engine::Engine;
 use crate::rootfs::{Binds, Rootfs};
 use crate::{Description, Errand, Launch, RunState, gateway};
 
@@ -48,9 +49,11 @@ pub(super) fn launch(
     let send =
         |errand, fd: OwnedFd| steward.send_with(&errand, &[fd.as_fd()]).context("the box's steward has gone");
     send(Errand::Log, log.source("lbox")?.into())?;
-    if let Some(agent) = rootfs.listeners.remove(&Service::Agent) {
-        send(Errand::ServeAgent, agent.into())?;
+    for (service, errand) in [(Service::Agent, Errand::ServeAgent), (Service::Clients, Errand::ServeClients)]
+    {
+        rootfs.listeners.remove(&service).map_or(Ok(()), |listener| send(errand, listener.into()))?;
     }
+    let engine = rootfs.listeners.remove(&Service::Engine).map(Engine::new);
     let namespaces = Namespaces::create(&rootfs.ids.box_maps())?;
     let link = lbox_net::link::connect(namespaces.network.as_fd())?;
     prepare_launcher(&stage)?;
@@ -84,6 +87,8 @@ pub(super) fn launch(
             signals,
             control,
             steward,
+            namespaces,
+            engine,
             _held: (lock, link),
         },
         notices,
@@ -145,11 +150,8 @@ fn start_main_command(init: &Init, plan: &Plan, main: &MainCommand) -> Result<()
         user: plan.container_user.clone(),
         directory: PathBuf::from(&main.working_dir),
     };
-    let session = init.session()?;
-    let request = Request::Service { name: "image's command".into(), process };
-    let answer = session.send(&request).and_then(|()| session.receive::<Result<(), StartError>>());
-    answer.context("the box's init does not answer")?.map_err(|StartError { report, .. }| {
-        Report::new(report.message)
+    init.start_service("image's command", process, None).map(drop).map_err(|report| {
+        report
             .during("cannot start the image's command")
             .or_hint("set \"overrideCommand\": true to run the box without it")
     })

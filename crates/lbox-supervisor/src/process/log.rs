@@ -15,7 +15,7 @@ const MAX_SIZE: u64 = 1 << 20;
 const MAX_LINE: usize = 8 << 10;
 
 #[derive(Debug)]
-pub(super) struct Log {
+pub(crate) struct Log {
     paths: [PathBuf; 2],
     file: File,
     sources: Vec<Source>,

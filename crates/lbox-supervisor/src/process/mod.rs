@@ -9,6 +9,7 @@ mod serve;
 
 use lbox_base::{Channel, Context, Report, Result};
 use lbox_runtime::ids::Outer;
+pub(crate) use log::Log;
 use nix::sched::{CloneFlags, unshare};
 
 use crate::Launch;

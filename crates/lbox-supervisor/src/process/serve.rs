@@ -10,6 +10,7 @@ use lbox_base::{Channel, Context, Report, Result};
 use lbox_net::Link;
 use lbox_runtime::container::Init;
 use lbox_runtime::fs::Stage;
+use lbox_runtime::ids::Namespaces;
 use lbox_runtime::init::STOP_GRACE;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
@@ -19,7 +20,8 @@ use serde::de::IgnoredAny;
 
 use super::log::Log;
 use crate::boxes::BoxDir;
-use crate::protocol::{Description, Request, VERSION};
+use crate::engine::{Engine, Surroundings};
+use crate::protocol::{Description, Errand, Request, VERSION};
 use crate::rootfs::Rootfs;
 
 /// How long after its last window closed an editor counts as gone. A reload takes less.
@@ -39,6 +41,8 @@ pub(super) struct Supervisor {
     pub signals: SignalFd,
     pub control: UnixListener,
     pub steward: Channel,
+    pub namespaces: Namespaces,
+    pub engine: Option<Engine>,
     pub _held: (File, Link),
 }
 
@@ -54,9 +58,9 @@ impl Supervisor {
         let reason = self.serve_until_stop();
         // From here on, others find the box stopped, and wait for this process to end.
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
-        if self.init.stop().is_ok() {
-            self.await_init(Instant::now() + STOP_GRACE + Duration::from_secs(1));
-        }
+        let inits = self.engine.as_ref().and_then(Engine::init).into_iter().chain([&self.init]);
+        let stopping = inits.filter(|init| init.stop().is_ok()).map(|init| init.pid).collect();
+        self.await_ends(stopping, Instant::now() + STOP_GRACE + Duration::from_secs(1));
         self.log.collect();
         self.log.say(&format!("stopped: {reason}"));
         Ok(())
@@ -67,10 +71,11 @@ impl Supervisor {
         let mut last_used = Instant::now();
         let mut last_check = Instant::now();
         loop {
-            let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.in_use();
+            let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.has_editor();
             let sockets: Vec<_> = [self.steward.as_fd(), self.control.as_fd()]
                 .into_iter()
                 .chain(clients.iter().map(AsFd::as_fd))
+                .chain(self.engine.as_ref().and_then(Engine::watched))
                 .collect();
             let mut ready = self.wait(&sockets, watches_editor.then_some(IDLE_CHECK)).into_iter();
             self.log.collect();
@@ -78,13 +83,7 @@ impl Supervisor {
             if self.asked_to_stop() {
                 return "it was asked to";
             }
-            match reap() {
-                Some(pid) if pid == self.init.pid => return "its init ended",
-                Some(_) => return "its gateway ended",
-                None => {}
-            }
-
-            if ready.next() == Some(true) {
+            if ready.next() == Some(true) && self.hear_steward().is_err() {
                 return "its steward ended";
             }
 
@@ -93,6 +92,13 @@ impl Supervisor {
             }
             let has_caller = ready.next() == Some(true);
             clients.retain(|client| ready.next() != Some(true) || self.answer(client).is_ok());
+            if ready.next() == Some(true) && self.engine.as_mut().is_some_and(Engine::attend) {
+                // If it has gone, the next round finds that.
+                let _ = self.steward.send(&Errand::FindEngine);
+            }
+            if let Some(reason) = self.reap_children() {
+                return reason;
+            }
             if has_caller && let Ok((stream, _)) = self.control.accept() {
                 let client = Channel::from(stream);
                 clients.extend(client.set_timeout(Some(CLIENT_PATIENCE)).map(|()| client));
@@ -125,14 +131,31 @@ impl Supervisor {
         caught.filter(|signal| signal.ssi_signo != Signal::SIGCHLD as u32).count() > 0
     }
 
-    fn await_init(&mut self, deadline: Instant) {
-        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+    /// Gives the reason to stop, if a child that the box needs has ended.
+    fn reap_children(&mut self) -> Option<&'static str> {
+        let is_not_engine =
+            |pid: &Pid| !self.engine.as_mut().is_some_and(|engine| engine.reaped(*pid, &mut self.log));
+        let needed = std::iter::from_fn(reap).find(is_not_engine)?;
+        Some(if needed == self.init.pid { "its init ended" } else { "its gateway ended" })
+    }
+
+    /// The steward speaks only to say where the engine comes from.
+    fn hear_steward(&mut self) -> io::Result<()> {
+        let source = self.steward.receive()?;
+        let Self { dir, description, rootfs, namespaces, stage, engine, log, .. } = self;
+        let around = Surroundings { dir, plan: &description.plan, dev: rootfs, namespaces, stage };
+        if let Some(engine) = engine {
+            engine.start(source, &around, log);
+        }
+        Ok(())
+    }
+
+    fn await_ends(&mut self, mut inits: Vec<Pid>, deadline: Instant) {
+        while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| !inits.is_empty()) {
             self.wait(&[], Some(left));
             self.log.collect();
             self.asked_to_stop();
-            if std::iter::from_fn(reap).any(|pid| pid == self.init.pid) {
-                return;
-            }
+            std::iter::from_fn(reap).for_each(|ended| inits.retain(|pid| *pid != ended));
         }
     }
 
@@ -170,7 +193,7 @@ enum Known {
     No(IgnoredAny),
 }
 
-/// A child that has ended. The supervisor has two, and needs both.
+/// A child that has ended.
 fn reap() -> Option<Pid> {
     wait(WaitOptions::NOHANG).ok().flatten().map(|(pid, _)| pid)
 }

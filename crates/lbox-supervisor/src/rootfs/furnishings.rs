@@ -6,19 +6,18 @@ use std::path::Path;
 
 use lbox_base::{Context, Result};
 use lbox_runtime::fs::{Kind, Root, fd_path};
-use lbox_runtime::init::{BINARY, OWN_DIR};
+use lbox_runtime::init::BINARY;
 
 use crate::Furnishing;
 
 const MAX_EXTENDED: u64 = 1 << 20;
 
 /// Call it while `/.lbox` is writable, and before any folder of the host is mounted.
-pub(super) fn place(root: &Root, furnishings: &[Furnishing], notices: &mut Vec<String>) -> Result<()> {
+pub(crate) fn place(root: &Root, furnishings: &[Furnishing], notices: &mut Vec<String>) -> Result<()> {
     for furnishing in furnishings {
         match furnishing {
-            Furnishing::File { path, content } => root.write(&format!("{OWN_DIR}/{path}"), content, 0o644)?,
+            Furnishing::File { path, content } => root.write(path, content, 0o644)?,
             Furnishing::Program { path } => {
-                let path = format!("{OWN_DIR}/{path}");
                 link(root, BINARY, path.as_ref())
                     .with_context(|| format!("cannot create {path} in the box"))?;
             }

@@ -94,17 +94,27 @@ pub(super) fn populate(root: &Root, user: &str, ids: RemoteIds) -> Result<()> {
     folder(&home, 0o755, Some(ids.in_outer(IDS.uid, IDS.gid)))?;
     root.write(&format!("{home}/.bashrc"), include_str!("../../../../hooks/host-bashrc.sh"), 0o644)?;
 
-    for path in BESIDE_USR {
-        if let Ok(target) = fs::read_link(path) {
-            rustix::fs::symlinkat(target, root, &path[1..])
-                .with_context(|| format!("cannot create {path} in the box"))?;
-        }
-    }
-    Ok(())
+    make_links(root)
+}
+
+/// The engine needs no account, and no folder that it could write.
+pub(crate) fn populate_for_engine(root: &Root) -> Result<()> {
+    root.write("/etc/passwd", "root:x:0:0::/run/home:/bin/sh\n", 0o644)?;
+    root.write("/etc/group", "root:x:0:\n", 0o644)?;
+    root.ensure_plain("/var", Kind::Directory)?;
+    make_links(root)
+}
+
+fn make_links(root: &Root) -> Result<()> {
+    let of_host = BESIDE_USR.iter().filter_map(|path| Some((*path, fs::read_link(path).ok()?)));
+    of_host.chain([("/var/run", "/run".into())]).try_for_each(|(path, target)| {
+        rustix::fs::symlinkat(target, root, &path[1..])
+            .with_context(|| format!("cannot create {path} in the box"))
+    })
 }
 
 /// Mounts the host's part, and tells where.
-pub(super) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
+pub(crate) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
     let programs = ["/usr"]
         .iter()
         .chain(BESIDE_USR)

@@ -2,14 +2,14 @@
 
 mod binds;
 mod files;
-mod furnishings;
+pub(crate) mod furnishings;
 pub mod host_image;
 mod kept;
 mod reown;
 mod sockets;
-mod system;
+pub(crate) mod system;
 mod tools;
-mod volumes;
+pub(crate) mod volumes;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -130,7 +130,7 @@ fn check_users(
     Ok(())
 }
 
-fn in_home(target: &str, account: &Account) -> String {
+pub(crate) fn in_home(target: &str, account: &Account) -> String {
     match target.strip_prefix("~/") {
         Some(rest) => format!("{}/{rest}", account.home.trim_end_matches('/')),
         None => target.into(),

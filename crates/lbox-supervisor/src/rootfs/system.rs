@@ -22,7 +22,7 @@ pub const EDITOR_SOCKET: &str = "/.lbox/run/editor.sock";
 
 const SMALL: Option<u64> = Some(64 << 20);
 
-pub(super) fn mount(root: &Root, plan: &Plan, ids: RemoteIds, stage: &Stage) -> Result<()> {
+pub(crate) fn mount(root: &Root, plan: &Plan, ids: RemoteIds, stage: &Stage) -> Result<()> {
     let box_root = ids.in_outer(0, 0);
     mount_network_files(root, plan, box_root, stage)?;
     // libcontainer mounts on these, and must not meet a symlink there.
@@ -81,7 +81,10 @@ fn mount_network_files(root: &Root, plan: &Plan, (uid, gid): Owner, stage: &Stag
     for (name, content) in files {
         let path = stage.dir("etc")?.join(name);
         let write = || -> io::Result<Mount> {
-            fs::write(&path, content)?;
+            // The engine shares the dev container's, with whatever was added to them.
+            if !path.exists() {
+                fs::write(&path, content)?;
+            }
             let file = File::open(&path)?;
             fchown(&file, Some(uid), Some(gid))?;
             Mount::bind_open(file)

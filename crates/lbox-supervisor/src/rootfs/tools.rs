@@ -38,8 +38,8 @@ impl Tools {
             .read_only()
     }
 
-    pub fn in_use(&self) -> bool {
-        !self.mounted.is_empty()
+    pub fn has_editor(&self) -> bool {
+        self.mounted.contains_key("editor")
     }
 
     pub fn mount(&mut self, stage: &Stage, tool: Tool) -> Result<()> {

@@ -86,6 +86,18 @@ pub(super) fn open(
     Ok((File::open(&data).and_then(Mount::bind_open).with_context(step)?, lock))
 }
 
+/// The engine's store, which only one box uses and no image seeds.
+pub(crate) fn open_store(place: &Path, ids: RemoteIds) -> Result<Mount> {
+    let (record, data) = (place.join("volume.json"), place.join("data"));
+    let (before, wanted) = (VolumeFile::load(&record)?, VolumeFile { ids, settled: true });
+    if before.as_ref() != Some(&wanted) {
+        Dirs::create_private(&data)?;
+        before.map_or(Ok(()), |before| hand_over(&data, &record, before.ids, ids))?;
+        wanted.save(&record)?;
+    }
+    File::open(&data).and_then(Mount::bind_open).context("cannot mount the engine's store")
+}
+
 fn is_empty(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }

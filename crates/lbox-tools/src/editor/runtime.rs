@@ -26,7 +26,7 @@ impl Editor {
         let code = self.cli_command(&product);
         let browser = [code.clone(), vec!["--openExternal".into()]].concat();
         let bundle = Bundle {
-            mount: EDITOR_RUNTIME_MOUNT,
+            mount: EDITOR_RUNTIME_MOUNT.into(),
             programs: [node].into_iter().chain(ripgrep).collect(),
             plugins,
             scripts: vec![

@@ -9,7 +9,7 @@ use lbox_base::{Context as _, Dirs, Report, Result};
 use lbox_runtime::fs::Stage;
 use lbox_runtime::host::remedy;
 use lbox_runtime::ids::{Namespaces, Outer, RemoteIds};
-use lbox_tools::EDITOR_IMAGE;
+use lbox_tools::{EDITOR_IMAGE, PODMAN_IMAGE};
 use nix::sched::{CloneFlags, unshare};
 use serde::Serialize;
 
@@ -108,6 +108,7 @@ fn check_all(context: &Context) -> Vec<Check> {
         Check::after("a trial box", can_try, || trial_box(context)),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
         Check::new("editor", editor(context)).optional(),
+        Check::new("podman", podman(context)).optional(),
         Check::new("browser", browser(context)).optional(),
     ]);
     checks
@@ -177,6 +178,19 @@ fn editor(context: &Context) -> Result<String> {
         Some(editor) => format!("{} in {}", editor.flavor().name(), editor.app_dir().display()),
         None => format!("comes from the image {}", settings.image.as_deref().unwrap_or(EDITOR_IMAGE)),
     })
+}
+
+fn podman(context: &Context) -> Result<String> {
+    let settings = context.settings(None).unwrap_or_default().engine;
+    match crate::engine::on_host(&settings)? {
+        Some(podman) if podman.lacks.is_empty() => Ok(podman.program.display().to_string()),
+        Some(podman) => {
+            let lacks = podman.lacks.join(" and ");
+            Err(Report::new(format!("{} has no {lacks}", podman.program.display()))
+                .or_hint(format!("install {lacks}")))
+        }
+        None => Ok(format!("comes from the image {}", settings.image.as_deref().unwrap_or(PODMAN_IMAGE))),
+    }
 }
 
 fn browser(context: &Context) -> Result<String> {

@@ -1,9 +1,16 @@
 //! The roles in which lbox starts itself.
 
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
 use clap::Subcommand;
-use lbox_base::Result;
+use lbox_base::{Report, Result};
+use lbox_engine::client::Client;
+use lbox_supervisor::Running;
+use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
+use crate::{engine, output};
 
 #[derive(Debug, Subcommand)]
 pub enum Role {
@@ -11,19 +18,57 @@ pub enum Role {
     Steward,
     Gateway,
     Broker,
+    /// Prints where a project's Podman comes from, for its steward
+    FindEngine {
+        project: PathBuf,
+    },
+    /// Mounts a client in a project's box, for its steward
+    SupplyClient {
+        project: PathBuf,
+        client: String,
+    },
+    /// Mounts /proc and /sys where libcontainer cannot
+    Mount {
+        root: PathBuf,
+    },
     Init,
     Variables,
+    Engine {
+        #[arg(long)]
+        idle: u64,
+        #[arg(long)]
+        again: bool,
+    },
 }
 
 impl Role {
     pub fn run(&self) -> Result<()> {
+        let context = || Context::new("/".into());
         match self {
             Self::Supervisor => lbox_supervisor::process::run(),
+            Self::Steward => crate::steward::run(context()?),
             Self::Gateway => lbox_supervisor::gateway::run(),
-            Self::Steward => crate::steward::run(),
-            Self::Broker => super::ssh_agent::serve(&Context::new("/".into())?, Default::default()),
+            Self::Broker => super::ssh_agent::serve(&context()?, Default::default()),
+            Self::FindEngine { project } => {
+                let context = context()?;
+                output::json(
+                    &context.settings(Some(project)).and_then(|all| engine::source(&context, &all.engine)),
+                )
+            }
+            Self::SupplyClient { project, client } => supply_client(&context()?, project, client),
+            Self::Mount { root } => lbox_runtime::container::mount_kernel_filesystems(root),
             Self::Init => lbox_runtime::init::run(),
             Self::Variables => crate::process::print_variables(),
+            Self::Engine { idle, again } => lbox_engine::keeper::run(Duration::from_secs(*idle), *again),
         }
     }
+}
+
+fn supply_client(context: &Context, project: &Path, name: &str) -> Result<()> {
+    let client = Client::named(name).ok_or_else(|| Report::new(format!("there is no client {name:?}")))?;
+    let settings = context.settings(Some(project))?.engine;
+    // A client is of no use without an engine, and here the user sees any download or error.
+    engine::source(context, &settings)?;
+    let tool = engine::client(context, &settings, client)?;
+    Running::find(&BoxDir::of(&context.dirs, project))?.map_or(Ok(()), |running| running.mount(tool))
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use indicatif::HumanBytes;
 use lbox_base::Result;
 use lbox_supervisor::Running;
 use serde::Serialize;
@@ -27,6 +28,9 @@ struct Entry {
     created: String,
     /// The supervisor's.
     pid: Option<i32>,
+    /// In bytes, if the box has ever used its Podman.
+    #[serde(rename = "engineSize")]
+    engine_size: Option<u64>,
 }
 
 impl Ls {
@@ -40,14 +44,17 @@ impl Ls {
                 image: record.image,
                 folder: record.project.folder,
                 created: record.created,
+                engine_size: dir.engine_size().inspect_err(output::advice).unwrap_or_default(),
                 pid: running.and_then(|running| running.pid()).map(|pid| pid.as_raw_pid()),
             });
         }
         if self.json {
             return output::json(&entries);
         }
-        let row =
-            |entry: Entry| [entry.name, entry.status.into(), entry.image, entry.folder.display().to_string()];
-        output::table(["NAME", "STATUS", "IMAGE", "FOLDER"], entries.into_iter().map(row))
+        let row = |entry: Entry| {
+            let size = entry.engine_size.map_or("-".into(), |size| HumanBytes(size).to_string());
+            [entry.name, entry.status.into(), entry.image, size, entry.folder.display().to_string()]
+        };
+        output::table(["NAME", "STATUS", "IMAGE", "PODMAN", "FOLDER"], entries.into_iter().map(row))
     }
 }

@@ -1,11 +1,12 @@
-//! What a box gets of the user's git and SSH configuration.
+//! What a box gets beyond its Plan: the user's git and SSH configuration, and container clients.
 
 use std::path::Path;
 
+use lbox_engine::client::Client;
 use lbox_git::{Options, Setup};
 use lbox_keys::KnownHosts;
 use lbox_plan::{Plan, Service};
-use lbox_runtime::init::OWN_DIR;
+use lbox_runtime::init::BINARY;
 use lbox_supervisor::Furnishing;
 
 use crate::context::Context;
@@ -19,16 +20,45 @@ const GIT_SYSTEM_CONFIG: &str = "/etc/gitconfig.lbox";
 const SYSTEM_KNOWN_HOSTS: &str = "/etc/ssh/ssh_known_hosts2";
 const KNOWN_HOSTS: &str = "/.lbox/known_hosts";
 
-/// Adds the variables that lead git to [`furnishings`]. The project's own values win.
+/// Adds the variables that lead programs to [`furnishings`]. The project's own values win.
 pub fn add_variables(plan: &mut Plan) {
     let system = ("GIT_CONFIG_SYSTEM", GIT_SYSTEM_CONFIG.into());
     let signer = plan.services.contains(&Service::Agent).then(Setup::variables);
-    for (name, value) in signer.into_iter().flatten().chain([system]) {
+    // Podman has no BuildKit, and its own client would look for a local engine.
+    let engine =
+        [("DOCKER_BUILDKIT", "0".into()), ("CONTAINER_HOST", format!("unix://{}", Service::Engine.socket()))];
+    let engine = plan.services.contains(&Service::Engine).then_some(engine);
+    for (name, value) in signer.into_iter().flatten().chain(engine.into_iter().flatten()).chain([system]) {
         plan.container_env.entry(name.into()).or_insert(value);
     }
 }
 
 pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
+    let mut all = for_git(context, project, plan);
+    if plan.services.contains(&Service::Engine) {
+        all.extend(for_engine());
+    }
+    all
+}
+
+/// The links are where a package would put the real programs, so the image's own always win.
+fn for_engine() -> Vec<Furnishing> {
+    let link = |path: String, target: String| Furnishing::Link { path, target };
+    let mut all = vec![
+        link(lbox_engine::SOCKET.into(), Service::Engine.socket()),
+        link("/usr/libexec/docker/cli-plugins/docker-compose".into(), BINARY.into()),
+    ];
+    for name in Client::ALL.map(Client::name) {
+        // The host image has no room under /usr, and this folder on its PATH.
+        all.extend([
+            link(format!("/usr/bin/{name}"), BINARY.into()),
+            Furnishing::Program { path: format!("/.lbox/bin/{name}") },
+        ]);
+    }
+    all
+}
+
+fn for_git(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
     let has_agent = plan.services.contains(&Service::Agent);
     let git = Setup::gather(&context.user.home, project, Options { agent: has_agent });
     git.notices.iter().for_each(output::advice);
@@ -38,8 +68,7 @@ pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnis
         output::advice(&report.during("cannot offer git's signing key to the box"));
     }
 
-    let own = |path: String| path.trim_start_matches(OWN_DIR).trim_start_matches('/').to_owned();
-    let in_git_dir = |name: &str| own(format!("{}/{name}", lbox_git::DIR));
+    let in_git_dir = |name: &str| format!("{}/{name}", lbox_git::DIR);
     let mut all: Vec<_> = git
         .files()
         .into_iter()
@@ -54,7 +83,7 @@ pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnis
         include(GIT_DEFAULT_CONFIG, &[lbox_git::PORTABLE_CONFIG]),
         include(GIT_SYSTEM_CONFIG, &[GIT_DEFAULT_CONFIG, "/usr/local/etc/gitconfig", lbox_git::CONFIG]),
         Furnishing::File {
-            path: own(KNOWN_HOSTS.into()),
+            path: KNOWN_HOSTS.into(),
             content: KnownHosts::load(&context.user.home).text_for_box().into(),
         },
         Furnishing::Link { path: SYSTEM_KNOWN_HOSTS.into(), target: KNOWN_HOSTS.into() },

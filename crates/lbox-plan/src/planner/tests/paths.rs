@@ -113,11 +113,15 @@ fn an_engines_socket_is_never_offered() {
     world.set("DOCKER_HOST", &format!("unix://{}", world.write("odd/engine", "").display()));
     symlink(world.write("run/podman/podman.sock", ""), world.path("alias")).unwrap();
 
-    for source in
-        ["absent/docker.sock", "run//podman/./podman.sock", "alias", "run/podman", "run", "odd/engine"]
-    {
-        let planned = world.plan(&volumes(&world, &[&format!("{}:/x", world.path(source).display())]));
-        assert!(planned.requests.is_empty() && planned.at("/x").is_none(), "{source}");
+    let mounting = |source| world.plan(&volumes(&world, &[&format!("{}:/x", world.path(source).display())]));
+    for socket in ["absent/docker.sock", "run//podman/./podman.sock", "alias", "odd/engine"] {
+        let planned = mounting(socket);
+        assert!(planned.requests.is_empty() && planned.says("private Podman"), "{socket}");
+        assert_eq!(planned.at("/x"), Some(&crate::MountSource::Socket(crate::Service::Engine)));
+    }
+    for folder in ["run/podman", "run"] {
+        let planned = mounting(folder);
+        assert!(planned.requests.is_empty() && planned.at("/x").is_none(), "{folder}");
         assert!(planned.says("container engine"));
     }
     let other = world.write("run/other.sock", "");

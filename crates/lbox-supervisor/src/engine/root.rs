@@ -1,0 +1,117 @@
+//! The engine's root filesystem: Podman's, read-only, with the box's store and shared folders.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use lbox_base::{Context, Dirs, Result};
+use lbox_engine::{SOCKET, STORE};
+use lbox_plan::{MountSource, Plan, SOCKETS_DIR, Service};
+use lbox_runtime::fs::{Mount, Overlay, Root, Stage, Upper};
+use lbox_runtime::init::{BINARY, OWN_DIR};
+use rustix::fs::OFlags;
+
+use crate::boxes::{BoxDir, remove_all};
+use crate::rootfs::{Rootfs, furnishings, host_image, system, volumes};
+use crate::{ENGINE_PREFIX, EngineSource, Furnishing};
+
+/// Of a prefix such as `~/.local`, nothing else is Podman's.
+const PREFIX_PARTS: [&str; 4] = ["bin", "lib", "lib64", "libexec"];
+/// The engine cannot do without its own.
+const UNSHARED: [&str; 13] = [
+    "/.lbox",
+    "/bin",
+    "/dev",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/run",
+    "/sbin",
+    "/usr",
+    "/var/cache",
+    "/var/run",
+    "/var/tmp",
+    STORE,
+];
+
+/// Gives the root, and the mounts that must arrive read-only.
+pub(super) fn assemble(
+    source: &EngineSource,
+    (dir, plan, dev): (&BoxDir, &Plan, &Rootfs),
+    stage: &Stage,
+) -> Result<(Root, Vec<PathBuf>)> {
+    // Only mount points, temporary files and a few of lbox's end up here, so each start makes them afresh.
+    let scratch = dir.engine().join("root");
+    remove_all(&scratch)?;
+    let (changes, work) = (scratch.join("changes"), scratch.join("work"));
+    Dirs::create_private(&work)?;
+    std::fs::create_dir(&changes).context("cannot create the engine's root")?;
+    let layers = source.layers.as_deref().unwrap_or_default();
+    let root =
+        Overlay { layers, upper: Some(Upper { changes: &changes, work: &work }) }.mount(stage, "engine")?;
+
+    let mut read_only = vec![PathBuf::from("/")];
+    if source.layers.is_none() {
+        host_image::populate_for_engine(&root)?;
+        read_only.extend(host_image::mount(&root)?);
+    }
+    let owner = dev.ids.in_outer(0, 0);
+    system::mount(&root, plan, dev.ids, stage)?;
+    for path in ["/run", "/var/cache"] {
+        root.mount_over(path, &Mount::tmpfs(owner, 0o755, None, true)?)?;
+    }
+    root.mount_over(STORE, &volumes::open_store(&dir.engine(), dev.ids)?)?;
+    // Builds stage whole layers here, whatever TMPDIR says, so it is on disk.
+    let staging = scratch.join("tmp");
+    let bind = std::fs::create_dir(&staging).and_then(|()| File::open(&staging)).and_then(Mount::bind_open);
+    root.mount_over("/var/tmp", &bind.context("cannot create the engine's /var/tmp")?)?;
+    let (policy, content) = lbox_engine::config::POLICY;
+    root.write(policy, content, 0o644)?;
+
+    let shared = shared_paths(plan, dev);
+    mount_own_dir(&root, source, dev, &shared)?;
+    for path in &shared {
+        root.mount(path, &from_box(dev, path)?)?;
+    }
+    root.make_read_only()?;
+    Ok((root, read_only))
+}
+
+fn mount_own_dir(root: &Root, source: &EngineSource, dev: &Rootfs, shared: &[String]) -> Result<()> {
+    root.mount_over(OWN_DIR, &Mount::tmpfs(dev.ids.in_outer(0, 0), 0o755, None, true)?)?;
+    for path in [BINARY, SOCKETS_DIR] {
+        root.mount_over(path, &from_box(dev, path)?)?;
+    }
+    for part in source.prefix.iter().flat_map(|prefix| PREFIX_PARTS.map(|part| (prefix.join(part), part))) {
+        if let (Ok(real), name) = (part.0.canonicalize(), part.1) {
+            root.mount_over(&format!("{ENGINE_PREFIX}/{name}"), &Mount::bind(&real)?.read_only()?)?;
+        }
+    }
+    root.write(lbox_engine::runtime::SHARED, serde_json::json!(shared).to_string(), 0o644)?;
+    let socket = [Furnishing::Link { path: SOCKET.into(), target: Service::Engine.socket() }];
+    for furnishings in [&source.furnishings[..], &socket] {
+        furnishings::place(root, furnishings, &mut Vec::new())?;
+    }
+    Root::open(&root.path().join(&OWN_DIR[1..]))?.make_read_only()
+}
+
+/// The dev container's own mount of this path, with all below it, and as read-only as it is there.
+fn from_box(dev: &Rootfs, path: &str) -> Result<Mount> {
+    let mount = dev.root.open_at(path, OFlags::PATH).map(File::from).and_then(Mount::bind_open);
+    mount.with_context(|| format!("cannot share {path} with the engine"))
+}
+
+/// The workspace, the other mounts, the home and `/tmp`, without those that lie in another of them.
+fn shared_paths(plan: &Plan, dev: &Rootfs) -> Vec<String> {
+    let folders = plan.mounts.iter().filter(|mount| !matches!(mount.source, MountSource::Socket(_)));
+    let mounts = folders.map(|mount| crate::rootfs::in_home(&mount.target, &dev.account));
+    let mut paths: Vec<_> =
+        mounts.chain([plan.workspace_folder.clone(), dev.account.home.clone(), "/tmp".into()]).collect();
+    let overlaps =
+        |path: &str, own: &str| Path::new(path).starts_with(own) || Path::new(own).starts_with(path);
+    paths.retain(|path| {
+        !UNSHARED.iter().any(|own| overlaps(path, own)) && dev.root.open_at(path, OFlags::PATH).is_ok()
+    });
+    paths.sort_by(|one, other| Path::new(one).cmp(Path::new(other)));
+    paths.dedup_by(|later, earlier| Path::new(later).starts_with(earlier));
+    paths
+}
