@@ -161,6 +161,16 @@ fn a_killed_supervisor_leaves_no_process_and_the_next_command_works() {
 }
 
 #[test]
+fn a_supervisor_that_does_not_answer_is_still_stopped() {
+    let world = World::new();
+    let project = world.project("app", busybox());
+    project.lbox(["up"]).ok();
+    world.processes_with("internal supervisor")[0].signal(Signal::SIGSTOP);
+    project.lbox(["stop"]).ok();
+    wait_until("every process to end", || lbox_processes(&world).is_empty());
+}
+
+#[test]
 fn awkward_project_home_and_data_paths_work() {
     let world = World::new();
     let odd = "a b,c:d=é\\'\"$x";

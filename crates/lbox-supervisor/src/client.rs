@@ -8,8 +8,9 @@ use std::{env, io};
 
 use lbox_base::{Channel, Context, Report, Result};
 use lbox_net::gateway::PROXY_VARIABLES;
+use lbox_runtime::init::STOP_GRACE;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use serde::de::DeserializeOwned;
 
@@ -101,8 +102,18 @@ impl Running {
     pub fn stop(self) -> Result<()> {
         let stop = || -> io::Result<()> {
             let supervisor = pidfd_open(self.pid().ok_or(ErrorKind::NotFound)?, PidfdFlags::empty())?;
-            pidfd_send_signal(&supervisor, Signal::TERM)?;
-            rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&supervisor, PollFlags::IN)], None))?;
+            // A box that has found a way to hold its supervisor up must still stop.
+            for (signal, limit) in
+                [(Signal::TERM, Timespec::try_from(STOP_GRACE * 2).ok()), (Signal::KILL, None)]
+            {
+                pidfd_send_signal(&supervisor, signal)?;
+                if rustix::io::retry_on_intr(|| {
+                    poll(&mut [PollFd::new(&supervisor, PollFlags::IN)], limit.as_ref())
+                })? > 0
+                {
+                    break;
+                }
+            }
             Ok(())
         };
         match stop() {
