@@ -98,7 +98,7 @@ impl Broker {
         Ok(Some(Self(channel)))
     }
 
-    /// `command` must end up in [`crate::broker::run`], without `stay`. It is detached, and logs to a file.
+    /// `command` must start detached, and end up in [`crate::broker::run`] without `stay`. It logs to a file.
     pub fn connect_or_start(places: &Places, command: impl Fn() -> Command) -> Result<Self> {
         let deadline = Instant::now() + PATIENCE;
         let mut started: Option<Child> = None;
@@ -162,7 +162,6 @@ fn start(places: &Places, mut command: Command) -> Result<Child> {
     let log =
         File::create(places.log()).with_context(|| format!("cannot write {}", places.log().display()))?;
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).current_dir("/");
-    lbox_sys::start_detached(&mut command);
     command.spawn().context("cannot start the broker")
 }
 

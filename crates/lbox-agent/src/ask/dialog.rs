@@ -1,8 +1,8 @@
 //! Chooses the program that asks on the desktop, and runs it.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -91,12 +91,14 @@ pub(super) fn typed_answer(word: &str) -> Answer {
 /// A running dialog, which closes when this is dropped. One that does not work is [`Denied::NobodyToAsk`].
 pub(super) struct Running<'a> {
     child: Child,
+    guard: Option<Child>,
     watch: Watch<'a>,
 }
 
 impl<'a> Running<'a> {
     pub fn start(command: &mut Command, watch: Watch<'a>) -> Result<Self, Denied> {
-        command.spawn().map(|child| Self { child, watch }).map_err(|_| Denied::NobodyToAsk)
+        let child = command.spawn().map_err(|_| Denied::NobodyToAsk)?;
+        Ok(Self { guard: guard(&child).ok(), child, watch })
     }
 
     pub fn write_line(&mut self, line: &str) -> Result<(), Denied> {
@@ -139,12 +141,26 @@ impl<'a> Running<'a> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
+        if let Some(guard) = &mut self.guard {
+            let _ = guard.kill();
+            let _ = guard.wait();
+        }
         if matches!(self.child.try_wait(), Ok(None)) {
             // The whole group, since the program is often a script around the one with the window.
             let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
             let _ = self.child.wait();
         }
     }
+}
+
+/// Closes the dialog if the broker is killed, which it learns from the end of its input.
+/// A parent-death signal would miss the window of a program that is a script.
+fn guard(dialog: &Child) -> io::Result<Child> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", r#"read -r _; kill -s KILL -- "-$1""#, "lbox-dialog-guard", &dialog.id().to_string()]);
+    shell.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    lbox_sys::start_detached(&mut shell);
+    shell.spawn()
 }
 
 #[cfg(test)]

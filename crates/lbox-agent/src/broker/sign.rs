@@ -89,7 +89,7 @@ impl Connection {
         let ask_passphrase = |request: &PassphraseRequest| {
             let retry = (request.attempt > 1).then(|| Fact::warning("that passphrase was wrong"));
             let question = Question {
-                headline: format!("{} needs this key unlocked", self.who()),
+                headline: format!("{} needs the passphrase of this key", self.who()),
                 facts: self.facts_about(key).into_iter().chain(retry).collect(),
                 wants: Wants::Passphrase,
             };
