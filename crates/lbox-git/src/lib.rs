@@ -16,7 +16,7 @@ pub const DIR: &str = "/.lbox/git";
 /// The file that the box's system configuration must include.
 pub const CONFIG: &str = "/.lbox/git/config";
 
-/// The part of [`CONFIG`] that git before 2.34 can read without stopping.
+/// The part of [`CONFIG`] that git before 2.34 can read without stopping. It leads a later git to the rest.
 pub const PORTABLE_CONFIG: &str = "/.lbox/git/portable";
 
 /// The names in [`DIR`] that must be symbolic links to lbox's binary.

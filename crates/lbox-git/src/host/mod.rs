@@ -12,7 +12,7 @@ use lbox_base::Report;
 use self::config::Config;
 pub use self::config::Sources;
 use self::files::HostFiles;
-use crate::{DIR, name};
+use crate::{CONFIG, DIR, name};
 
 /// Keys whose values are never a program, a path or a secret.
 const SAFE_KEYS: &[&str] = &[
@@ -94,9 +94,10 @@ impl Setup {
         if options.agent {
             setup.set("core.sshcommand", &in_dir(name::SSH));
         }
-        setup
-            .other_files
-            .push(File { name: name::PORTABLE.into(), content: setup.gitconfig.clone().into_bytes() });
+        // `%(prefix)` came with SSH signing, in git 2.34. To an older git this names no file.
+        let rest = syntax::setting("include.path", &format!("%(prefix)/{CONFIG}"));
+        let portable = format!("{}{rest}", setup.gitconfig);
+        setup.other_files.push(File { name: name::PORTABLE.into(), content: portable.into_bytes() });
         setup.add_signing(&config, &files, options);
         setup
     }

@@ -1,5 +1,7 @@
 //! The agent at `SSH_AUTH_SOCK`: the broker, unless the user runs another in the box.
 
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use lbox_agent::in_box::{Client, Refusal};
@@ -8,9 +10,17 @@ use lbox_base::Result;
 use super::error::Error;
 use crate::key::PublicKey;
 
+pub const VARIABLE: &str = "SSH_AUTH_SOCK";
+/// For where the variable has been dropped, as under `sudo`.
+const BROKER_SOCKET: &str = "/.lbox/sockets/agent.sock";
+
+pub fn socket() -> Option<OsString> {
+    let broker = || Path::new(BROKER_SOCKET).exists().then(|| BROKER_SOCKET.into());
+    std::env::var_os(VARIABLE).or_else(broker).filter(|socket| !socket.is_empty())
+}
+
 pub fn connect() -> Result<Client, Error> {
-    let socket = std::env::var_os("SSH_AUTH_SOCK").filter(|socket| !socket.is_empty());
-    Client::connect(socket.ok_or(Error::NoAgent)?).map_err(Error::Agent)
+    Client::connect(socket().ok_or(Error::NoAgent)?).map_err(Error::Agent)
 }
 
 pub fn keys(agent: &Client) -> Result<Vec<PublicKey>, Error> {

@@ -9,6 +9,7 @@ mod programs;
 mod sign;
 mod signer;
 mod ssh;
+mod unsigned_tag;
 mod verify;
 
 use std::ffi::{OsStr, OsString};

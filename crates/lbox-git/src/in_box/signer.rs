@@ -10,7 +10,7 @@ use lbox_base::Result;
 
 use super::arguments::Arguments;
 use super::error::Error;
-use super::{programs, sign, verify};
+use super::{programs, sign, unsigned_tag, verify};
 use crate::name;
 
 /// Set for a program of the user's, which may well call this one again.
@@ -24,7 +24,7 @@ pub fn main(dir: &Path, args: &[OsString]) -> Result<ExitCode> {
         return keygen(args, "this command");
     };
     if arguments.text("-Y")? == "sign" {
-        return sign::main(dir, &arguments);
+        return sign::main(dir, &arguments).inspect_err(|why| unsigned_tag::prevent(&arguments, why));
     }
     use_host_signers(dir, &mut arguments);
     match programs::find("ssh-keygen") {

@@ -25,7 +25,8 @@ pub fn main(args: &[OsString]) -> Result<ExitCode> {
         }
         agent::last_refusal(&agent)
     });
-    let status = programs::run(Command::new(ssh).args(args))?;
+    let variable = agent::socket().map(|socket| (agent::VARIABLE, socket));
+    let status = programs::run(Command::new(ssh).args(args).envs(variable))?;
     if status == FAILURE
         && let Some(refusal) = agent::connect().ok().as_ref().and_then(agent::last_refusal)
         && earlier.is_none_or(|earlier| earlier.id != refusal.id)
