@@ -51,6 +51,8 @@ pub enum Error {
     Ambiguous { selector: String, fingerprints: Vec<String> },
     #[error("{0:?} is not attached to this project")]
     NotAttached(String),
+    #[error("{} is not a remembered key file", .0.display())]
+    NotRegistered(PathBuf),
     #[error("this project has no attachments, so it sees every key")]
     NoAttachments,
 }
@@ -58,6 +60,7 @@ pub enum Error {
 impl Hinted for Error {
     fn hint(&self) -> Option<String> {
         let hint = match self {
+            Self::NotRegistered(_) => "lbox remembers only the files that git's user.signingKey has named",
             Self::LegacyPem(path) => {
                 return Some(format!("convert it in place with `ssh-keygen -p -f {}`", quoted(path)));
             }

@@ -101,7 +101,8 @@ impl Keyring {
     pub fn forget_file(&self, path: &Path) -> Result<()> {
         let path = self.resolve(path)?;
         self.change(&self.registered_path(), |registered: &mut Registered| {
-            registered.files.retain(|known| *known != path);
+            let index = registered.files.iter().position(|known| *known == path);
+            registered.files.remove(index.ok_or(Error::NotRegistered(path))?);
             Ok(())
         })
     }

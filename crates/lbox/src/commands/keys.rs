@@ -55,6 +55,8 @@ enum Action {
         #[arg(short, long)]
         force: bool,
     },
+    /// Stop offering a key file that git's user.signingKey once named
+    Forget { file: PathBuf },
     /// Let this project see only the keys that are attached to it
     Attach(Choice),
     /// Take keys away from this project; after the last, it sees none
@@ -93,6 +95,11 @@ impl Keys {
                 output::line(keyring.export_private(key)?.trim_end())
             }
             Some(Action::Delete { name, force }) => delete(&keyring, name, *force),
+            Some(Action::Forget { file }) => {
+                keyring.forget_file(file)?;
+                output::step("Forgot the file; it comes back if git's settings name it when a box starts");
+                Ok(())
+            }
             Some(Action::Attach(Choice { keys, all })) => {
                 if *all {
                     keyring.attach_all(&project)?;
