@@ -53,7 +53,8 @@ need_image() {
             architecture: $arch,
             os: "linux",
             config: {Env: ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], Cmd: ["/bin/sh"]},
-            rootfs: {type: "layers", diff_ids: map(.diff_id)}
+            rootfs: {type: "layers", diff_ids: map(.diff_id)},
+            history: map({created: "1970-01-01T00:00:00Z"})
         }' "${layers[@]}" | store_blob application/vnd.oci.image.config.v1+json)
     manifest=$(jq --slurp --argjson config "$config" '{
             schemaVersion: 2,

@@ -8,6 +8,7 @@ mod config;
 mod containment;
 mod doctor;
 mod editor;
+mod engine;
 mod exec;
 mod grants;
 mod identity;

@@ -47,6 +47,8 @@ impl<'a> Image<'a> {
     pub fn raw_layer(mut self, media_type: &str, blob: &[u8], archive: &[u8]) -> Self {
         self.manifest["layers"].as_array_mut().unwrap().push(self.registry.store(media_type, blob));
         self.config["rootfs"]["diff_ids"].as_array_mut().unwrap().push(digest(archive).into());
+        // Podman builds only on an image that has an entry for each layer.
+        self.config["history"].as_array_mut().unwrap().push(json!({ "created": "1970-01-01T00:00:00Z" }));
         self
     }
 
