@@ -13,10 +13,11 @@ pub use host::{File, Options, Setup, Sources};
 /// Where the box finds the files and links of this crate.
 pub const DIR: &str = "/.lbox/git";
 
-/// The file that the box's system configuration must include.
+/// All the settings, some of which stop git before 2.34.
 pub const CONFIG: &str = "/.lbox/git/config";
 
-/// The part of [`CONFIG`] that git before 2.34 can read without stopping. It leads a later git to the rest.
+/// What the box's system configuration includes: the part of [`CONFIG`] that any git can read.
+/// It leads a later git to the rest.
 pub const PORTABLE_CONFIG: &str = "/.lbox/git/portable";
 
 /// The names in [`DIR`] that must be symbolic links to lbox's binary.

@@ -14,7 +14,7 @@ use crate::output;
 
 /// What any git reads, under sudo too.
 const GIT_DEFAULT_CONFIG: &str = "/etc/gitconfig";
-/// Only git from 2.32 on follows the variable that leads here, so SSH signing cannot stop an old one.
+/// A variable leads here, for a git that was built to look elsewhere.
 const GIT_SYSTEM_CONFIG: &str = "/etc/gitconfig.lbox";
 /// OpenSSH reads this beside `ssh_known_hosts`, which stays the image's.
 const SYSTEM_KNOWN_HOSTS: &str = "/etc/ssh/ssh_known_hosts2";
@@ -24,9 +24,12 @@ const KNOWN_HOSTS: &str = "/.lbox/known_hosts";
 pub fn add_variables(plan: &mut Plan) {
     let system = ("GIT_CONFIG_SYSTEM", GIT_SYSTEM_CONFIG.into());
     let signer = plan.services.contains(&Service::Agent).then(Setup::variables);
-    // Podman has no BuildKit, and its own client would look for a local engine.
-    let engine =
-        [("DOCKER_BUILDKIT", "0".into()), ("CONTAINER_HOST", format!("unix://{}", Service::Engine.socket()))];
+    // Podman has no BuildKit, and its own client would look for a local engine and ask for rootless builds.
+    let engine = [
+        ("DOCKER_BUILDKIT", "0".into()),
+        ("BUILDAH_ISOLATION", "oci".into()),
+        ("CONTAINER_HOST", format!("unix://{}", Service::Engine.socket())),
+    ];
     let engine = plan.services.contains(&Service::Engine).then_some(engine);
     for (name, value) in signer.into_iter().flatten().chain(engine.into_iter().flatten()).chain([system]) {
         plan.container_env.entry(name.into()).or_insert(value);
@@ -81,7 +84,10 @@ fn for_git(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
     };
     all.extend([
         include(GIT_DEFAULT_CONFIG, &[lbox_git::PORTABLE_CONFIG]),
-        include(GIT_SYSTEM_CONFIG, &[GIT_DEFAULT_CONFIG, "/usr/local/etc/gitconfig", lbox_git::CONFIG]),
+        include(
+            GIT_SYSTEM_CONFIG,
+            &[GIT_DEFAULT_CONFIG, "/usr/local/etc/gitconfig", lbox_git::PORTABLE_CONFIG],
+        ),
         Furnishing::File {
             path: KNOWN_HOSTS.into(),
             content: KnownHosts::load(&context.user.home).text_for_box().into(),
