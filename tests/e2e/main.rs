@@ -3,6 +3,7 @@
 
 mod rig;
 
+mod agent;
 mod commands;
 mod config;
 mod containment;
@@ -11,6 +12,7 @@ mod editor;
 mod engine;
 mod exec;
 mod grants;
+mod hosts;
 mod identity;
 mod images;
 mod lifecycle;

@@ -163,7 +163,9 @@ fn added(key: &Key) -> Result<()> {
 fn delete(keyring: &Keyring, name: &str, force: bool) -> Result<()> {
     // Fails for a name that is not one of lbox's own, before any question.
     keyring.export_private(name)?;
-    if !force && !(output::can_ask() && output::confirm(&format!("Delete the key {name} for good?"))?) {
+    let is_confirmed =
+        force || (output::can_ask() && output::confirm(&format!("Delete the key {name} for good?"))?);
+    if !is_confirmed {
         let hint = format!(
             "confirm in a terminal, or add --force; `lbox keys export --private {name}` makes a backup"
         );
