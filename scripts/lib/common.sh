@@ -63,6 +63,16 @@ need_registry() {
     if [[ -d /run/systemd/system ]]; then systemctl disable --now docker-registry; fi
 }
 
+# Likewise sshd, which must not listen even for a moment. One that the machine already has is left as it is.
+need_sshd() {
+    has sshd && return
+    install -D /dev/null /etc/ssh/sshd_not_to_be_run
+    need_packages openssh-server
+    if has systemctl; then systemctl disable ssh.service ssh.socket; fi
+    if [[ -d /run/systemd/system ]]; then systemctl stop ssh.socket ssh.service; fi
+    say "Installed sshd for the tests; its service stays off while /etc/ssh/sshd_not_to_be_run exists"
+}
+
 # Gives a user 65,536 subordinate ids above everyone else's, unless they have some.
 need_subordinate_ids() {
     local kind first
