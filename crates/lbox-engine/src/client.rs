@@ -4,10 +4,13 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 use lbox_base::{Context, Report, Result};
+
+use crate::{escort, journal};
 
 /// A connection that sends a [`Client::code`] gets progress and errors as text, until the host is done.
 const SUPPLIER: &str = "/.lbox/sockets/clients.sock";
@@ -43,22 +46,38 @@ impl Client {
         format!("/.lbox/tools/{}", self.name())
     }
 
-    /// Returns only if the real client cannot be run.
-    pub(crate) fn main(self, arguments: &[OsString]) -> Report {
+    /// Gives the exit status, unless the real client takes this process over.
+    pub(crate) fn main(self, arguments: &[OsString]) -> Result<u8> {
         // Docker looks for its plug-ins under /usr, where the host image has no room for one.
         if let (Self::Docker, Some((first, rest))) = (self, arguments.split_first())
             && first == "compose"
         {
             return Self::Compose.main(rest);
         }
-        match self.obtain() {
-            Ok(real) => Report::new(Command::new(real).args(arguments).exec().to_string())
-                .during(format!("cannot run {}", self.name())),
-            Err(report) => report,
+        let (real, step) = (self.obtain()?, || format!("cannot run {}", self.name()));
+        let may_start =
+            |word: &OsString| ["create", "run", "start", "up"].iter().any(|command| word == command);
+        if self == Self::Podman || !arguments.iter().any(may_start) {
+            return Err(Command::new(real).args(arguments).exec()).with_context(step);
         }
+        // Docker's clients do not print why a container that they attach to cannot start.
+        let started = Instant::now();
+        let code = escort::run(&real, arguments).with_context(step)?;
+        if let Some(failure) = (code != 0).then(|| journal::failure_since(started)).flatten() {
+            crate::say(&failure);
+        }
+        Ok(code)
     }
 
     fn obtain(self) -> Result<PathBuf> {
+        // The stand-ins are in /usr/bin, which only these two follow on the usual PATH.
+        let own_folders =
+            ["/sbin", "/bin"].map(PathBuf::from).into_iter().filter(|folder| !folder.is_symlink());
+        if let Some(own) =
+            own_folders.map(|folder| folder.join(self.name())).find(|own| is_another_program(own))
+        {
+            return Ok(own);
+        }
         let real = PathBuf::from(self.mount()).join(self.name());
         if real.exists() {
             return Ok(real);
@@ -77,4 +96,8 @@ impl Client {
             Err(Report::new(format!("{} is not available in this box", self.name())))
         }
     }
+}
+
+fn is_another_program(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| !real.starts_with("/.lbox"))
 }

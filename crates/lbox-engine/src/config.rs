@@ -57,6 +57,11 @@ label = false
 apparmor_profile = "unconfined"
 log_driver = "k8s-file"
 netns = "bridge"
+# Docker's, of which Podman leaves some out. The engine cannot make devices.
+default_capabilities = [
+  "AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "NET_RAW",
+  "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
+]
 default_sysctls = []
 default_ulimits = []
 
@@ -83,6 +88,8 @@ crun = ["{shim}"]
 /// The variables of every process in the engine.
 pub fn variables() -> BTreeMap<String, String> {
     let variables = [
+        // In a user namespace, builds would otherwise look for pasta or slirp4netns.
+        ("BUILDAH_ISOLATION", "oci".into()),
         ("CONTAINERS_CONF", format!("{DIR}/containers.conf")),
         ("CONTAINERS_STORAGE_CONF", format!("{DIR}/storage.conf")),
         ("CONTAINERS_REGISTRIES_CONF", format!("{DIR}/registries.conf")),

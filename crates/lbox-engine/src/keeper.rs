@@ -2,6 +2,7 @@
 //! engine with it, once the service is idle and no container runs.
 
 use std::collections::BTreeSet;
+use std::io::PipeWriter;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -11,9 +12,9 @@ use std::{fs, io, thread};
 use lbox_base::{Context, Report, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::STORE;
 use crate::config::Programs;
 use crate::health::Checks;
+use crate::{STORE, journal, relay};
 
 const TICK: Duration = Duration::from_millis(500);
 /// A service that fails sooner than this would fail again.
@@ -25,12 +26,17 @@ const WITH_LISTENER: &str = r#"LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0 </dev/n
 
 /// Standard input is the engine's listening socket. `after_crash` clears what a killed engine left.
 pub fn run(idle: Duration, after_crash: bool) -> Result<()> {
-    let listener = io::stdin().as_fd().try_clone_to_owned().context("the engine has no socket")?;
+    let mut listener = io::stdin().as_fd().try_clone_to_owned().context("the engine has no socket")?;
     let podman = Programs::load().context("cannot read the engine's settings")?.podman;
     prepare(after_crash).context("cannot prepare the engine")?;
+    let log = journal::start().context("cannot start the engine's log")?;
+    if relay::is_needed(&podman) {
+        listener = relay::start(listener).context("cannot listen for Podman")?;
+    }
 
+    let start_service = || Service::start(&podman, &listener, &log, idle);
     let mut checks = Checks::default();
-    let mut service = Some(Service::start(&podman, &listener, idle)?);
+    let mut service = Some(start_service()?);
     loop {
         if let Some(running) = &mut service {
             thread::sleep(TICK);
@@ -38,7 +44,7 @@ pub fn run(idle: Duration, after_crash: bool) -> Result<()> {
                 service = None;
             }
         } else if has_client(&listener, TICK) {
-            service = Some(Service::start(&podman, &listener, idle)?);
+            service = Some(start_service()?);
         }
 
         let containers = running_containers();
@@ -66,10 +72,15 @@ struct Service {
 }
 
 impl Service {
-    fn start(podman: &Path, listener: &OwnedFd, idle: Duration) -> Result<Self> {
+    fn start(podman: &Path, listener: &OwnedFd, log: &PipeWriter, idle: Duration) -> Result<Self> {
         let start = || {
             let mut command = Command::new("/bin/sh");
-            command.args(["-c", WITH_LISTENER, "podman"]).arg(podman).args(["system", "service"]);
+            command.args(["-c", WITH_LISTENER, "podman"]).arg(podman).args([
+                "--log-level=info",
+                "system",
+                "service",
+            ]);
+            command.stdout(log.try_clone()?).stderr(log.try_clone()?);
             command.arg(format!("--time={}", idle.as_secs().max(1))).stdin(listener.try_clone()?).spawn()
         };
         Ok(Self { process: start().context("cannot start Podman")?, started: Instant::now() })
@@ -80,6 +91,8 @@ impl Service {
             Some(status)
                 if status.code().is_some_and(|code| code != 0) && self.started.elapsed() < SHORTEST_LIFE =>
             {
+                // Its last words must reach the log before this process ends.
+                journal::failure_since(self.started);
                 Err(Report::new(format!("Podman ended as it started, with {status}")))
             }
             status => Ok(status.is_some()),

@@ -68,6 +68,8 @@ pub(crate) fn main(arguments: &[OsString]) -> Report {
     if let Some(prefix) = crun.ancestors().nth(2).filter(|prefix| !prefix.starts_with("/usr")) {
         command.env("LD_LIBRARY_PATH", prefix.join("lib"));
     }
+    // Builds, and the client of Podman 4, ask for a cgroup whatever the engine's settings say.
+    command.arg("--cgroup-manager=disabled");
     Report::new(command.args(arguments).exec().to_string()).during("cannot run crun")
 }
 
@@ -83,16 +85,32 @@ fn check(bundle: &Path, programs: &Programs) -> Result<()> {
     for Mount { source, .. } in spec.mounts.iter().filter(is_bind) {
         let real = source.canonicalize().unwrap_or_else(|_| source.clone());
         // `-v /:/host` asks for the machine that runs the containers, and the engine is that.
-        if real != Path::new("/") && !known.iter().any(|place| real.starts_with(place)) {
-            let places: Vec<_> = shared.iter().map(|path| path.display().to_string()).collect();
-            return Err(Report::new(format!(
-                "the box's {} cannot be shared with a container",
-                real.display()
-            ))
-            .or_hint(format!("copy it to one of {}", places.join(", "))));
+        let is_known = real == Path::new("/") || known.iter().any(|place| real.starts_with(place));
+        if !is_known || is_made_up(&real) {
+            return Err(refusal(&real, &shared));
         }
     }
     Ok(())
+}
+
+/// Podman creates a source that is missing, and the engine's `/dev` is writable.
+fn is_made_up(source: &Path) -> bool {
+    source.starts_with("/dev")
+        && !["/dev/shm", "/dev/mqueue"].map(Path::new).contains(&source)
+        && fs::read_dir(source).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+/// Why Podman could not create this source, if that is because it is not shared.
+pub(crate) fn refusal_of(source: &Path) -> Option<String> {
+    let shared: Vec<PathBuf> = read(SHARED.as_ref()).ok()?;
+    let is_shared = shared.iter().any(|place| source.starts_with(place));
+    (!is_shared).then(|| crate::in_one_line(&refusal(source, &shared)))
+}
+
+fn refusal(source: &Path, shared: &[PathBuf]) -> Report {
+    let places: Vec<_> = shared.iter().map(|path| path.display().to_string()).collect();
+    Report::new(format!("the box's {} cannot be shared with a container", source.display()))
+        .or_hint(format!("copy it to one of {}", places.join(", ")))
 }
 
 fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
