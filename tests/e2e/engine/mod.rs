@@ -38,7 +38,6 @@ impl Podman {
 }
 
 /// Makes the tests `NAME::debian` and `NAME::conda` of each `fn NAME(Podman)`.
-#[allow(unused_macros)]
 macro_rules! with_both {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
@@ -66,3 +65,6 @@ fn keepers(world: &World) -> Vec<Process> {
 }
 
 // Test files come last, so that they see the macro.
+mod boxes;
+mod commands;
+mod life;
