@@ -102,6 +102,13 @@ pub fn source(context: &Context, settings: &EngineSettings) -> Result<EngineSour
     ] {
         furnishings.push(Furnishing::Link { path: format!("{ENGINE_PREFIX}/etc/containers/{path}"), target });
     }
+    // Podman 4 cleans up after a container without the variable that names this file.
+    furnishings.push(Furnishing::Link {
+        path: "/etc/containers/storage.conf".into(),
+        target: format!("{}/storage.conf", config::DIR),
+    });
+    // Otherwise Fedora's Podman offers every container the distribution's subscriptions.
+    furnishings.push(Furnishing::File { path: "/etc/containers/mounts.conf".into(), content: Vec::new() });
     let mut stores = env::var_os("SSL_CERT_FILE").into_iter().chain(CA_STORES.map(Into::into));
     furnishings.extend(
         stores.find_map(|store| fs::read_to_string(store).ok()).map(|text| file((config::CA_FILE, text))),

@@ -56,7 +56,8 @@ pub(super) fn assemble(
     }
     let owner = dev.ids.in_outer(0, 0);
     system::mount(&root, plan, dev.ids, stage)?;
-    for path in ["/run", "/var/cache"] {
+    // An image's own `/etc/containers` is meant for other uses.
+    for path in ["/etc/containers", "/run", "/var/cache"] {
         root.mount_over(path, &Mount::tmpfs(owner, 0o755, None, true)?)?;
     }
     root.mount_over(STORE, &volumes::open_store(&dir.engine(), dev.ids)?)?;
