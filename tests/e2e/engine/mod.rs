@@ -68,3 +68,6 @@ fn keepers(world: &World) -> Vec<Process> {
 mod boxes;
 mod commands;
 mod life;
+mod containment;
+mod sources;
+mod testcontainers;
