@@ -3,6 +3,8 @@
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=measure_engine.sh
+source "$(dirname "$0")/measure_engine.sh"
 
 work=$1
 user=lbox-bench
@@ -87,7 +89,21 @@ measure_lbox() {
     measure lbox cold "$runs" "$forget && sync" "lbox up"
     measure lbox stopped "$runs" "lbox stop" "lbox up"
     measure lbox exec $((runs * 4)) true "lbox exec -- true"
+    measure_signing
     in_project lbox rm --force &>"$work/log"
+}
+
+# The same signature by the same ssh-agent: straight from the host, and from a box under a timed approval.
+measure_signing() {
+    local agent=SSH_AUTH_SOCK=/run/bench/upstream.sock timer=$repo/scripts/lib/time_signing.py
+    say "Timing lbox: signing"
+    printf '#!/bin/sh\necho remember\n' | install /dev/stdin "$work/askpass"
+    in_project ssh-keygen -q -t ed25519 -N '' -f "$home/key"
+    in_project ssh-agent -a "${agent#*=}" >/dev/null
+    in_project "$agent" ssh-add -q "$home/key"
+    in_project "$agent" python3 - <"$timer" >"$work/signing-direct"
+    in_project "$agent" "SSH_ASKPASS=$work/askpass" SSH_ASKPASS_REQUIRE=force \
+        lbox exec -- python3 - <"$timer" >"$work/signing-boxed"
 }
 
 measure_peer() {
@@ -114,6 +130,13 @@ row() {
         }'
 }
 
+signing_row() {
+    awk -v boxed="$(<"$work/signing-boxed")" -v direct="$(<"$work/signing-direct")" 'BEGIN {
+        printf "\nA signature takes %.2f ms from a box and %.2f ms on the host.\n", boxed, direct
+        printf "lbox adds %.2f ms; the target is under 5 ms: %s\n", boxed - direct, (boxed - direct < 5 ? "met" : "MISSED")
+    }'
+}
+
 report() {
     echo
     echo "Medians on $(nproc) cores of$(grep -m1 'model name' /proc/cpuinfo | cut -d: -f2), Linux $(uname -r)"
@@ -123,6 +146,8 @@ report() {
     row "cold up, with pull" cold 5
     row "up of a stopped box" stopped 15
     row "exec true" exec 100
+    [[ ! -e $work/signing-boxed ]] || signing_row
+    [[ ! -e $work/engine.conf ]] || engine_rows
 }
 
 cd /
