@@ -2,17 +2,23 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
+use lbox_agent::in_box::Refusal;
 use lbox_base::{Report, Result};
 
 use super::arguments::getopt;
 use super::error::Error;
-use super::{FAILURE, agent, programs};
+use super::{FAILURE, agent, programs, render};
 
 /// The options of `ssh` that take a value.
 const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 
 pub fn main(args: &[OsString]) -> Result<ExitCode> {
     // `core.sshCommand` outranks GIT_SSH, which the user would not expect of a setting they never made.
@@ -26,14 +32,39 @@ pub fn main(args: &[OsString]) -> Result<ExitCode> {
         agent::last_refusal(&agent)
     });
     let variable = agent::socket().map(|socket| (agent::VARIABLE, socket));
-    let status = programs::run(Command::new(ssh).args(args).envs(variable))?;
-    if status == FAILURE
-        && let Some(refusal) = agent::connect().ok().as_ref().and_then(agent::last_refusal)
-        && earlier.is_none_or(|earlier| earlier.id != refusal.id)
-    {
-        return Err(Report::new(format!("the login was not signed: {}", refusal.reason)));
+    let (tell_end, end) = mpsc::channel();
+    // After a refusal ssh may go on to ask for a password, so the reason cannot wait for its end.
+    thread::scope(|scope| {
+        scope.spawn(move || watch(earlier.as_ref(), &end).inspect(explain));
+        let status = programs::run(Command::new(ssh).args(args).envs(variable));
+        let _ = tell_end.send(matches!(status, Ok(FAILURE)));
+        Ok(status?.into())
+    })
+}
+
+/// Waits for the first refusal after `earlier`. `end` tells that ssh has ended, and whether it failed.
+fn watch(earlier: Option<&Refusal>, end: &Receiver<bool>) -> Option<Refusal> {
+    let new_refusal = || {
+        let latest = agent::last_refusal(&agent::connect().ok()?);
+        latest.filter(|latest| earlier.is_none_or(|earlier| earlier.id != latest.id))
+    };
+    loop {
+        match end.recv_timeout(WATCH_INTERVAL) {
+            Ok(true) => return new_refusal(),
+            Ok(false) | Err(RecvTimeoutError::Disconnected) => return None,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if let Some(refusal) = new_refusal() {
+            return Some(refusal);
+        }
     }
-    Ok(status.into())
+}
+
+fn explain(refusal: &Refusal) {
+    // The cursor may be behind ssh's own question.
+    let start = if io::stderr().is_terminal() { "\n" } else { "" };
+    let text = render(&Report::new(format!("the login was not signed: {}", refusal.reason)));
+    let _ = io::stderr().write_all(format!("{start}{text}").as_bytes());
 }
 
 fn destination(args: &[OsString]) -> Option<(String, u16)> {

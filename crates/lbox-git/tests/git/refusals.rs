@@ -70,3 +70,21 @@ fn the_destination_is_announced_and_only_a_new_refusal_is_blamed() {
     assert!(ran.stderr.contains("unreachable") && !ran.stderr.contains("said no"), "{ran:#?}");
     assert_eq!(told.try_recv().unwrap(), "forge.invalid 22");
 }
+
+#[test]
+fn a_refusal_is_told_once_and_while_ssh_still_runs() {
+    let rig = Rig::with_keys(&["ed25519"]);
+    let _told = start_refusing_agent(&rig);
+    rig.start();
+    ["ssh-add", "grep", "sleep", "cat"].iter().for_each(|program| rig.install(program));
+    // Like a user at the password prompt, it goes on only when it has seen the reason.
+    rig.write_program(
+        "bin/ssh",
+        "ssh-add -T $HOST/.ssh/ed25519.pub; n=0
+        until grep -q 'said no' $HOME/log; do [ $((n += 1)) -lt 300 ] || exit 255; sleep 0.1; done
+        echo gave up >&2; exit 255",
+    );
+    let fetch = "git fetch ssh://git@forge.invalid/repo 2>>$HOME/log || cat $HOME/log";
+    let log = rig.in_box(&format!("{USE_IT}; {fetch}")).succeeds();
+    assert!(log.contains("gave up") && log.matches("said no").count() == 1, "{log}");
+}
