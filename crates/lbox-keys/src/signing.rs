@@ -74,11 +74,15 @@ impl Keyring {
         if !private.is_encrypted() {
             return self.unlocked.keep(file.blob.clone(), private);
         }
-        // Requests that arrive together share one prompt.
-        let _turn = lock(&self.unlocked.asking);
+        // No lock is held while asking: `ask` may wait for a turn that another signing request holds.
+        // That request may unlock the key meanwhile, and then this answer does not matter.
+        let decrypted = decrypt(&private, key, &|request| match self.unlocked.get(&file.blob) {
+            Some(_) => None,
+            None => ask(request),
+        });
         match self.unlocked.get(&file.blob) {
             Some(signer) => Ok(signer),
-            None => self.unlocked.keep(file.blob.clone(), decrypt(&private, key, ask)?),
+            None => self.unlocked.keep(file.blob.clone(), decrypted?),
         }
     }
 
@@ -116,7 +120,6 @@ type Signers = HashMap<Vec<u8>, (SystemTime, Arc<Signer>)>;
 #[derive(Debug, Default)]
 pub(crate) struct Unlocked {
     keys: Arc<Mutex<Signers>>,
-    asking: Mutex<()>,
 }
 
 impl Unlocked {

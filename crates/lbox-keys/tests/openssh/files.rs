@@ -108,3 +108,20 @@ fn unusable_files_are_explained_and_cost_no_other_key() {
     home.run(&format!("{command} -N ''"));
     home.sign_and_check(legacy, request(None), &never);
 }
+
+#[test]
+fn a_request_that_waits_for_a_passphrase_holds_up_no_other() {
+    let home = Home::new();
+    home.keygen("id_ed25519", "-N secret");
+    let key = home.keyring.find("id_ed25519", None).unwrap();
+    let (signed, other) = std::sync::mpsc::channel();
+    std::thread::scope(|scope| {
+        // Its turn comes only when the other request is through, and by then the key is unlocked.
+        let wait_for_turn = |_: &PassphraseRequest| {
+            scope.spawn(|| signed.send(home.keyring.sign(&key, request(None), &secret).is_ok()));
+            assert!(other.recv_timeout(std::time::Duration::from_secs(60)).unwrap());
+            None
+        };
+        home.keyring.sign(&key, request(None), &wait_for_turn).unwrap();
+    });
+}
