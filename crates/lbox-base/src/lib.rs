@@ -2,6 +2,7 @@
 
 mod channel;
 mod dirs;
+pub mod host_path;
 mod report;
 pub mod stored;
 pub mod text;

@@ -1,6 +1,6 @@
 //! Which keys a project sees. Only [`Keyring::attach_all`] ever widens that to all of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use lbox_base::Result;
@@ -27,7 +27,8 @@ pub struct Attached {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Attachments {
-    projects: BTreeMap<PathBuf, Vec<Attached>>,
+    /// `None` is every key, for a folder below one that sees fewer.
+    projects: BTreeMap<PathBuf, Option<Vec<Attached>>>,
 }
 
 impl Stored for Attachments {
@@ -39,6 +40,23 @@ impl Attachments {
     fn name_of(&self, project: &Path) -> PathBuf {
         let real = project.canonicalize().ok().filter(|_| !self.projects.contains_key(project));
         real.unwrap_or_else(|| project.to_owned())
+    }
+
+    /// The folder's own keys, or else those of the nearest folder above that has an entry. The path as
+    /// given comes first, so that turning a subfolder into a link is no way out.
+    fn of(&self, project: &Path) -> Option<Vec<Attached>> {
+        let name = self.name_of(project);
+        project.ancestors().chain(name.ancestors()).find_map(|folder| self.projects.get(folder))?.clone()
+    }
+
+    fn set(&mut self, project: &Path, attached: Option<Vec<Attached>>) {
+        self.projects.insert(self.name_of(project), attached);
+    }
+}
+
+impl From<&Key> for Attached {
+    fn from(key: &Key) -> Self {
+        Self { fingerprint: key.fingerprint.clone(), label: key.label().to_owned() }
     }
 }
 
@@ -55,37 +73,50 @@ impl Keyring {
     /// The keys that a project's boxes may use; without a project, all. Unreadable attachments are an error.
     pub fn visible_to(&self, project: Option<&Path>, upstream: Option<&Path>) -> Result<Vec<Key>> {
         let visibility = project.map_or(Ok(Visibility::All), |project| self.visibility(project))?;
-        Ok(self.list(upstream)?.into_iter().filter(|key| visibility.includes(key)).collect())
+        Ok(self
+            .survey_for(project, upstream)?
+            .keys
+            .into_iter()
+            .filter(|key| visibility.includes(key))
+            .collect())
     }
 
     pub fn visibility(&self, project: &Path) -> Result<Visibility> {
-        let mut all = Attachments::load(&self.attachments_path())?.unwrap_or_default();
-        Ok(all.projects.remove(&all.name_of(project)).map_or(Visibility::All, Visibility::Only))
+        let all = Attachments::load(&self.attachments_path())?.unwrap_or_default();
+        Ok(all.of(project).map_or(Visibility::All, Visibility::Only))
     }
 
     /// Attaches the key with this name, fingerprint or comment. The project then sees only attached keys.
     pub fn attach(&self, project: &Path, selector: &str, upstream: Option<&Path>) -> Result<Key> {
         let key = self.find(selector, upstream)?;
         self.change(&self.attachments_path(), |all: &mut Attachments| {
-            let attached = all.projects.entry(all.name_of(project)).or_default();
+            let mut attached = all.of(project).unwrap_or_default();
             attached.retain(|attached| attached.fingerprint != key.fingerprint);
-            attached.push(Attached { fingerprint: key.fingerprint.clone(), label: key.label().to_owned() });
+            attached.push(Attached::from(&key));
+            all.set(project, Some(attached));
             Ok(key)
         })
     }
 
     /// Detaches a key, even one that is gone. After the last, the project sees none.
+    /// A project that saw every key is left with the others that are present.
     pub fn detach(&self, project: &Path, selector: &str, upstream: Option<&Path>) -> Result<Attached> {
         let present = self.find(selector, upstream).ok().map(|key| key.fingerprint);
+        let mut every_key: Vec<_> = self.list(upstream)?.iter().map(Attached::from).collect();
+        // A certificate has its key's fingerprint.
+        let mut seen = HashSet::new();
+        every_key.retain(|key| seen.insert(key.fingerprint.clone()));
         let is_meant = |attached: &Attached| {
             [&attached.fingerprint, &attached.label].iter().any(|text| *text == selector)
                 || present.as_ref() == Some(&attached.fingerprint)
         };
         self.change(&self.attachments_path(), |all: &mut Attachments| {
-            let attached = all.projects.get_mut(&all.name_of(project)).ok_or(Error::NoAttachments)?;
+            let mut attached = all.of(project).unwrap_or(every_key);
             require_one(selector, attached.iter().filter(|key| is_meant(key)).map(|key| &key.fingerprint))?;
             let index = attached.iter().position(is_meant);
-            Ok(attached.remove(index.ok_or_else(|| Error::NotAttached(selector.to_owned()))?))
+            let detached = attached.remove(index.ok_or_else(|| Error::NotAttached(selector.to_owned()))?);
+            all.set(project, Some(attached));
+            Ok(detached)
         })
     }
 
@@ -93,6 +124,9 @@ impl Keyring {
     pub fn attach_all(&self, project: &Path) -> Result<()> {
         self.change(&self.attachments_path(), |all: &mut Attachments| {
             all.projects.remove(&all.name_of(project));
+            if all.of(project).is_some() {
+                all.set(project, None);
+            }
             Ok(())
         })
     }
@@ -100,7 +134,7 @@ impl Keyring {
     /// Lets the project see no key.
     pub fn detach_all(&self, project: &Path) -> Result<()> {
         self.change(&self.attachments_path(), |all: &mut Attachments| {
-            all.projects.insert(all.name_of(project), Vec::new());
+            all.set(project, Some(Vec::new()));
             Ok(())
         })
     }

@@ -49,12 +49,10 @@ pub enum Error {
     NoSuchKey(String),
     #[error("{selector:?} could mean several keys: {}", .fingerprints.join(", "))]
     Ambiguous { selector: String, fingerprints: Vec<String> },
-    #[error("{0:?} is not attached to this project")]
+    #[error("{0:?} is not a key that this project sees")]
     NotAttached(String),
     #[error("{} is not a remembered key file", .0.display())]
     NotRegistered(PathBuf),
-    #[error("this project has no attachments, so it sees every key")]
-    NoAttachments,
 }
 
 impl Hinted for Error {
@@ -87,7 +85,6 @@ impl Hinted for Error {
             Self::AlreadyImported(_) => "use it by that name",
             Self::NotOwn(_) | Self::NoSuchKey(_) | Self::NotAttached(_) => "see `lbox keys list`",
             Self::Ambiguous { .. } => "name the key by its fingerprint",
-            Self::NoAttachments => "attach the keys that it should see with `lbox keys attach`",
         };
         Some(hint.to_owned())
     }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use lbox_base::host_path::{real, resolve_outside};
 use rustix::fs::{Mode, OFlags};
 use zeroize::Zeroizing;
 
@@ -25,6 +26,11 @@ pub(crate) fn read_text(path: &Path) -> io::Result<Zeroizing<String>> {
     file.take(MAX_BYTES).read_to_end(&mut bytes)?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     Ok(Zeroizing::new(String::from_utf8_lossy(text).into_owned()))
+}
+
+/// Whether a file is there and the project's box can neither write it nor choose what the path leads to.
+pub(crate) fn is_beyond(project: Option<&Path>, path: &Path) -> bool {
+    project.is_none_or(|project| matches!(resolve_outside(path, &real(project)), Ok(Some(_))))
 }
 
 /// What a folder holds, sorted.

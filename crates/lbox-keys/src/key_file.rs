@@ -81,6 +81,11 @@ pub(crate) fn private_path(path: &Path) -> PathBuf {
     stem.map_or(path, Path::new).to_owned()
 }
 
+/// Whether the file holds a private key, in whichever format.
+pub(crate) fn is_private(path: &Path) -> bool {
+    !matches!(KeyFile::read(path), Err(Error::Unreadable { .. } | Error::NotPrivateKey(_)))
+}
+
 /// The key at `path` and its certificate, and what is wrong with the file. A missing file is no fault.
 pub(crate) fn find(path: &Path) -> (Vec<Key>, Option<Error>) {
     let beside = |suffix| parse_public(&read_text(&with_suffix(path, suffix)).ok()?);

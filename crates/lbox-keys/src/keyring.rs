@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::path::{self, Path, PathBuf};
 
+use lbox_base::host_path::real;
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Dirs, Report, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::files::is_beyond;
 use crate::signing::Unlocked;
 use crate::ssh_config::SshConfig;
 use crate::{Error, Key, Source, key_file, upstream};
@@ -49,6 +51,11 @@ impl Keyring {
 
     /// Like [`Self::list`], with what was wrong.
     pub fn survey(&self, upstream: Option<&Path>) -> Result<Listing> {
+        self.survey_for(None, upstream)
+    }
+
+    /// Leaves out the key files that the project's box could have written or chosen.
+    pub(crate) fn survey_for(&self, project: Option<&Path>, upstream: Option<&Path>) -> Result<Listing> {
         let mut listing = Listing::default();
         match upstream.map_or(Ok(Vec::new()), upstream::list) {
             Ok(keys) => listing.keys = keys,
@@ -60,13 +67,20 @@ impl Keyring {
                 Err(error) => listing.problems.push(error.into()),
             }
         }
-        for path in self.key_files()? {
+        for path in self.key_files(project)? {
             let (keys, problem) = key_file::find(&path);
             let is_covered = keys.first().is_some_and(|key| listing.agent_holds(key));
             listing.problems.extend(problem.filter(|_| !is_covered).map(Report::from));
             keys.into_iter().for_each(|key| listing.add(key));
         }
         Ok(listing)
+    }
+
+    /// The real paths of the user's private key files that lie in this folder.
+    pub fn private_files_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let (folder, files) = (real(folder), self.key_files(None)?);
+        let inside = files.iter().map(|path| real(path)).filter(|path| path.starts_with(&folder));
+        Ok(inside.filter(|path| key_file::is_private(path)).collect())
     }
 
     /// The key with this name, fingerprint or comment. A key is preferred to its certificate.
@@ -121,12 +135,13 @@ impl Keyring {
         Ok(Registered::load(&self.registered_path())?.unwrap_or_default())
     }
 
-    fn key_files(&self) -> Result<Vec<PathBuf>> {
+    fn key_files(&self, project: Option<&Path>) -> Result<Vec<PathBuf>> {
         let defaults = key_file::DEFAULT_NAMES.map(|name| self.home.join(".ssh").join(name));
-        let configured = SshConfig::load(&self.home).identity_files;
+        let configured = SshConfig::load(&self.home, project).identity_files;
         let all = defaults.into_iter().chain(configured).chain(self.registered()?.files);
         let mut seen = HashSet::new();
-        Ok(all.map(|path| key_file::private_path(&path)).filter(|path| seen.insert(path.clone())).collect())
+        let private = all.map(|path| key_file::private_path(&path));
+        Ok(private.filter(|path| is_beyond(project, path) && seen.insert(path.clone())).collect())
     }
 
     /// Keeps other writers out until the result is dropped. Readers need no lock.

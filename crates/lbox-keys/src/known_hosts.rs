@@ -7,7 +7,7 @@ use base64ct::{Base64, Encoding};
 use ring::hmac;
 use ssh_key::{Certificate, HashAlg, PublicKey};
 
-use crate::files::read_text;
+use crate::files::{is_beyond, read_text};
 use crate::key::without_certificate;
 use crate::pattern;
 use crate::ssh_config::SshConfig;
@@ -53,12 +53,14 @@ enum Marker {
 
 impl KnownHosts {
     /// Reads the user's and the system's files. As in ssh, a file or a line that is unreadable is passed over.
-    pub fn load(home: &Path) -> Self {
-        let config = SshConfig::load(home);
+    /// So is a file that is reached through `project`, where a box could give its own key any name.
+    pub fn load(home: &Path, project: Option<&Path>) -> Self {
+        let config = SshConfig::load(home, project);
         let standard =
             USER_FILES.map(|name| home.join(name)).into_iter().chain(SYSTEM_FILES.map(PathBuf::from));
         let mut entries = Vec::new();
-        for path in distinct(standard.chain(config.known_hosts_files.iter().cloned())) {
+        let all = standard.chain(config.known_hosts_files.iter().cloned());
+        for path in distinct(all.filter(|path| is_beyond(project, path))) {
             entries.extend(read_text(&path).unwrap_or_default().split(['\n', '\r']).filter_map(Entry::parse));
         }
         Self { entries, config }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::files::{children, read_text};
+use crate::files::{children, is_beyond, read_text};
 use crate::pattern;
 
 /// Ends a chain of `Include` lines that reaches one file by ever longer paths.
@@ -19,13 +19,18 @@ pub(crate) struct SshConfig {
 }
 
 impl SshConfig {
-    pub fn load(home: &Path) -> Self {
+    /// Leaves out the files that are reached through `project`.
+    pub fn load(home: &Path, project: Option<&Path>) -> Self {
         let mut config = Self::default();
-        config.include(&home.join(".ssh/config"), home);
+        config.include(&home.join(".ssh/config"), home, project);
         config
     }
 
-    fn include(&mut self, path: &Path, home: &Path) {
+    fn include(&mut self, path: &Path, home: &Path, project: Option<&Path>) {
+        // Before the count, so that a box cannot use it up and hide the files that follow.
+        if !is_beyond(project, path) {
+            return;
+        }
         if self.visited.len() >= MAX_FILES || !self.visited.insert(path.to_owned()) {
             return;
         }
@@ -41,7 +46,7 @@ impl SshConfig {
                 "port" => self.ports.extend(arguments.iter().filter_map(|port| port.parse::<u16>().ok())),
                 "include" => {
                     for path in paths.flat_map(|path| glob(&home.join(".ssh").join(path))) {
-                        self.include(&path, home);
+                        self.include(&path, home, project);
                     }
                 }
                 _ => {}

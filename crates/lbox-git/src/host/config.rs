@@ -6,8 +6,9 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use lbox_base::Report;
+use lbox_base::host_path::real;
 
-use super::files::{HostFiles, Unread, real};
+use super::files::{HostFiles, Unread};
 use super::syntax::{self, Entry};
 use crate::wildcard;
 

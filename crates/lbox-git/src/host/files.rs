@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use lbox_base::host_path::{real, resolve_outside};
 
 const MAX_SIZE: u64 = 4 << 20;
-const MAX_LINKS: usize = 40;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unread {
@@ -15,8 +16,6 @@ pub enum Unread {
     Missing,
     #[error("it is not a regular file of at most 4 MiB")]
     Unfit,
-    #[error("it has too many symbolic links")]
-    Loop,
     #[error(transparent)]
     Io(io::Error),
 }
@@ -64,36 +63,8 @@ impl<'a> HostFiles<'a> {
         Ok(content)
     }
 
-    /// Follows links one at a time: the end result alone would hide a link in the project that leads out.
+    /// Git resolves a relative path in the repository, so one is refused.
     pub fn resolve(&self, path: &Path) -> Result<PathBuf, Unread> {
-        // Git resolves a relative path in the repository.
-        let mut rest = self.real_project.join(path);
-        let (mut done, mut links) = (PathBuf::new(), 0);
-        loop {
-            let mut components = rest.components();
-            let Some(component) = components.next() else { return Ok(done) };
-            let mut next = components.as_path().to_owned();
-            match component {
-                Component::ParentDir => drop(done.pop()),
-                Component::CurDir => {}
-                _ => done.push(component),
-            }
-            if done.starts_with(&self.real_project) {
-                return Err(Unread::InProject);
-            }
-            if fs::symlink_metadata(&done)?.is_symlink() {
-                links += 1;
-                if links > MAX_LINKS {
-                    return Err(Unread::Loop);
-                }
-                next = fs::read_link(&done)?.join(next);
-                done.pop();
-            }
-            rest = next;
-        }
+        resolve_outside(path, &self.real_project)?.ok_or(Unread::InProject)
     }
-}
-
-pub fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.into())
 }

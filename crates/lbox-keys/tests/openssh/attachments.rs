@@ -23,11 +23,10 @@ fn seen(home: &Home, project: &Path) -> Vec<String> {
 fn attaching_narrows_and_only_an_explicit_step_widens_again() {
     let home = home_with(&["a", "b"]);
     let (keyring, project) = (&home.keyring, &home.path("project"));
-    assert_fails(keyring.detach(project, "a", None), "no attachments");
     let key = keyring.attach(&home.path("link"), "a", None).unwrap();
     assert_eq!(seen(&home, project), ["a"]);
     assert_eq!(seen(&home, &home.path("other")), ["a", "b"]);
-    assert_fails(keyring.detach(project, "b", None), "not attached");
+    assert_fails(keyring.detach(project, "b", None), "not a key that this project sees");
     keyring.detach(project, &key.fingerprint, None).unwrap();
     assert!(seen(&home, project).is_empty());
     keyring.attach_all(project).unwrap();
@@ -71,4 +70,49 @@ fn concurrent_writers_lose_no_attachment() {
         }
     });
     assert_eq!(seen(home, &home.path("project")), names);
+}
+
+#[test]
+fn a_subfolder_sees_what_the_nearest_folder_above_does() {
+    let home = home_with(&["a", "b", "c"]);
+    home.run("mkdir -p project/sub/deep elsewhere; ln -s ../elsewhere project/out");
+    let [project, sub, deep] = &["project", "project/sub", "project/sub/deep"].map(|name| home.path(name));
+    home.keyring.attach(project, "a", None).unwrap();
+    for below in ["project/sub/deep", "link/sub", "project/out"] {
+        assert_eq!(seen(&home, &home.path(below)), ["a"], "{below}");
+    }
+    home.keyring.attach(sub, "b", None).unwrap();
+    assert_eq!(seen(&home, deep), ["a", "b"]);
+    home.keyring.detach(deep, "a", None).unwrap();
+    assert_eq!(seen(&home, deep), ["b"]);
+    home.keyring.attach_all(sub).unwrap();
+    assert_eq!(seen(&home, sub), ["a", "b", "c"]);
+    assert_eq!(seen(&home, project), ["a"]);
+}
+
+#[test]
+fn detaching_from_every_key_leaves_the_others_that_are_present() {
+    let home = home_with(&["a", "b"]);
+    home.run("ssh-keygen -q -s b -I id a.pub");
+    let project = &home.path("project");
+    assert_fails(home.keyring.detach(project, "typo", None), "lbox keys list");
+    assert_eq!(home.keyring.visibility(project).unwrap(), Visibility::All);
+    home.keyring.detach(project, "a", None).unwrap();
+    home.keygen("id_ed25519", "");
+    assert_eq!(seen(&home, project), ["b"]);
+}
+
+#[test]
+fn a_project_cannot_choose_its_keys_and_those_in_it_are_found() {
+    let home = home_with(&["a"]);
+    ["unlisted", "project/inside"].iter().for_each(|name| home.keygen(name, ""));
+    home.run(
+        "echo 'IdentityFile ~/.ssh/unlisted' >project/config; cp a.pub project/public
+        printf '%s\n' 'Include project/config' 'IdentityFile ~/.ssh/link/inside' \
+            'IdentityFile ~/.ssh/project/public' >config",
+    );
+    assert_eq!(seen(&home, &home.path("other")), ["unlisted", "project/inside", "a"]);
+    assert_eq!(seen(&home, &home.path("project")), ["a"]);
+    let inside = home.keyring.private_files_in(&home.path("project")).unwrap();
+    assert_eq!(inside, [home.path("project/inside").canonicalize().unwrap()]);
 }

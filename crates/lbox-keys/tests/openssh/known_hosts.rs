@@ -16,7 +16,7 @@ fn know(home: &Home, lines: &[(&str, &str)]) {
 
 fn names(home: &Home, file: &str, hints: &[(&str, u16)]) -> String {
     let hints: Vec<_> = hints.iter().map(|(host, port)| ((*host).to_owned(), *port)).collect();
-    KnownHosts::load(home.folder.path()).names_of(&home.blob(file), &hints).join(" ")
+    KnownHosts::load(home.folder.path(), None).names_of(&home.blob(file), &hints).join(" ")
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_certificate_names_its_host_only_while_valid_and_trusted_for_it() {
     let mut altered = home.blob("host-cert.pub");
     let at = altered.windows(6).position(|window| window == b"a.corp").unwrap();
     altered[at] = b'b';
-    assert!(KnownHosts::load(home.folder.path()).names_of(&altered, &[]).is_empty());
+    assert!(KnownHosts::load(home.folder.path(), None).names_of(&altered, &[]).is_empty());
 
     for revoked in ["ca", "host", "host-cert"] {
         know(
@@ -90,7 +90,7 @@ fn a_box_gets_the_entries_without_comments() {
         "known_hosts",
         format!("\u{feff}{}not an entry", home.read("known_hosts").replace('\n', "\r\n")),
     );
-    let text = KnownHosts::load(home.folder.path()).text_for_box();
+    let text = KnownHosts::load(home.folder.path(), None).text_for_box();
     let key = |name: &str| home.read(name).rsplit_once(' ').unwrap().0.to_owned();
     assert!(
         text.starts_with(&format!("a.test {}\n@revoked * {}\n", key("host.pub"), key("ca.pub"))),
@@ -107,7 +107,7 @@ fn no_cut_or_altered_blob_is_believed() {
     home.keygen("id_ecdsa", "-t ecdsa");
     home.run("ssh-keygen -q -I identity -s ca -h -n a.test id_ecdsa.pub");
     know(&home, &[("@cert-authority *", "ca")]);
-    let (hosts, certificate) = (KnownHosts::load(home.folder.path()), home.blob("id_ecdsa-cert.pub"));
+    let (hosts, certificate) = (KnownHosts::load(home.folder.path(), None), home.blob("id_ecdsa-cert.pub"));
     let key = home.keyring.find("id_ecdsa", None).unwrap();
     let signature = home.keyring.sign(&key, request(None), &never).unwrap();
     assert_eq!(hosts.names_of(&certificate, &[]), ["a.test"]);
@@ -120,4 +120,25 @@ fn no_cut_or_altered_blob_is_believed() {
     assert!(spoiled(&certificate).iter().all(|blob| hosts.names_of(blob, &[]).is_empty()));
     assert!(!spoiled(&key.blob).iter().any(|blob| verify(blob, b"data", &signature)));
     assert!(!spoiled(&signature).iter().any(|blob| verify(&key.blob, b"data", blob)));
+}
+
+#[test]
+fn no_file_that_is_reached_through_the_project_names_a_host() {
+    for set_up in [
+        "mv hosts p; echo 'UserKnownHostsFile ~/.ssh/p/hosts' >config",
+        "mv hosts p; ln -s p/hosts known_hosts",
+        "ln -s ../hosts p/out; ln -s p/out known_hosts",
+        "echo 'UserKnownHostsFile ~/.ssh/hosts' >p/config; ln -s p/config config",
+        "echo 'UserKnownHostsFile ~/.ssh/hosts' >p/more; echo 'Include p/*' >config",
+    ] {
+        let home = Home::new();
+        home.keygen("host", "");
+        home.run(&format!("mkdir p; echo github.com $(cat host.pub) >hosts; {set_up}"));
+        let names = |project| {
+            KnownHosts::load(home.folder.path(), Some(&home.path(project)))
+                .names_of(&home.blob("host.pub"), &[])
+        };
+        assert_eq!(names("other"), ["github.com"], "{set_up}");
+        assert_eq!(names("p"), [""; 0], "{set_up}");
+    }
 }

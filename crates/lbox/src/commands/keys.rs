@@ -120,7 +120,8 @@ impl Keys {
 
 impl List {
     fn run(&self, keyring: &Keyring, project: &Path, upstream: Option<&Path>) -> Result<()> {
-        let (listing, visibility) = (keyring.survey(upstream)?, keyring.visibility(project)?);
+        let (listing, seen) = (keyring.survey(upstream)?, keyring.visible_to(Some(project), upstream)?);
+        let is_visible = |key: &Key| seen.iter().any(|seen| seen.blob == key.blob);
         listing.problems.iter().for_each(output::advice);
         if self.json {
             let entry = |key: &Key| {
@@ -129,7 +130,7 @@ impl List {
                     "type": key.algorithm,
                     "fingerprint": key.fingerprint,
                     "source": source(key),
-                    "visible": visibility.includes(key),
+                    "visible": is_visible(key),
                     "publicKey": key.public_line(),
                 })
             };
@@ -140,7 +141,7 @@ impl List {
             return Ok(());
         }
         let row = |key: &Key| {
-            let visible = if visibility.includes(key) { "yes" } else { "no" };
+            let visible = if is_visible(key) { "yes" } else { "no" };
             [key.label().into(), key.algorithm.clone(), key.fingerprint.clone(), visible.into(), source(key)]
         };
         output::table(["NAME", "TYPE", "FINGERPRINT", "VISIBLE HERE", "SOURCE"], listing.keys.iter().map(row))

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use lbox_base::Report;
 use lbox_engine::client::Client;
 use lbox_git::{Options, Setup};
 use lbox_keys::KnownHosts;
-use lbox_plan::{Plan, Service};
+use lbox_plan::{MountSource, Plan, Service};
 use lbox_runtime::init::BINARY;
 use lbox_supervisor::Furnishing;
 
@@ -37,6 +38,7 @@ pub fn add_variables(plan: &mut Plan) {
 }
 
 pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
+    warn_of_readable_keys(context, project, plan);
     let mut all = for_git(context, project, plan);
     if plan.services.contains(&Service::Engine) {
         all.extend(for_engine());
@@ -59,6 +61,22 @@ fn for_engine() -> Vec<Furnishing> {
         ]);
     }
     all
+}
+
+fn warn_of_readable_keys(context: &Context, project: &Path, plan: &Plan) {
+    // The workspace may be a whole repository, of which the project is one folder.
+    let above = plan.mounts.iter().filter_map(|mount| match &mount.source {
+        MountSource::Bind(folder) if project.starts_with(folder) => Some(folder.as_path()),
+        _ => None,
+    });
+    // `lbox keys` and the broker report a keyring that cannot be read.
+    for file in context.keyring().private_files_in(above.min().unwrap_or(project)).unwrap_or_default() {
+        let message =
+            format!("the box can read your private key {}, which is in its workspace", file.display());
+        output::advice(
+            &Report::new(message).or_hint("move it to ~/.ssh; the box can still ask to use it there"),
+        );
+    }
 }
 
 fn for_git(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
@@ -90,7 +108,7 @@ fn for_git(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
         ),
         Furnishing::File {
             path: KNOWN_HOSTS.into(),
-            content: KnownHosts::load(&context.user.home).text_for_box().into(),
+            content: KnownHosts::load(&context.user.home, Some(project)).text_for_box().into(),
         },
         Furnishing::Link { path: SYSTEM_KNOWN_HOSTS.into(), target: KNOWN_HOSTS.into() },
     ]);
