@@ -83,3 +83,21 @@ fn attaching_narrows_what_a_running_box_sees() {
     project.lbox(["keys", "attach", "--all"]).ok();
     project.sh(&hidden).ok();
 }
+
+#[test]
+fn ctrl_c_at_the_passphrase_prompt_leaves_echo_on() {
+    let world = World::new();
+    let mut terminal = world.lbox(["keys", "generate", "work"]).terminal();
+    assert!(!terminal.expect("New passphrase").echoes());
+    assert_eq!(terminal.send("half\x03").wait(), 130);
+    assert!(terminal.echoes());
+}
+
+#[test]
+fn a_private_key_in_the_workspace_is_warned_of_at_start() {
+    let host = Host::new();
+    let project = host.world.project("app", json!({ "image": DEBIAN }));
+    let key = project.path.join("deploy").display().to_string();
+    host.sh(&format!("cp laptop '{key}'; echo 'IdentityFile \"{key}\"' >.ssh/config"));
+    project.lbox(["up"]).ok().says("the box can read your private key").says("deploy");
+}

@@ -70,6 +70,11 @@ impl Terminal {
         !tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ICANON)
     }
 
+    /// Whether what is typed is shown.
+    pub fn echoes(&self) -> bool {
+        tcgetattr(&self.master).unwrap().local_modes.contains(LocalModes::ECHO)
+    }
+
     /// Waits for the exit status.
     #[track_caller]
     pub fn wait(&mut self) -> i32 {
