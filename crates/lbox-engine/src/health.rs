@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+const START_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(crate) struct Checks {
@@ -30,6 +31,8 @@ struct Healthcheck {
     /// In nanoseconds.
     #[serde(default)]
     interval: u64,
+    #[serde(default)]
+    start_period: u64,
 }
 
 impl Checks {
@@ -39,7 +42,7 @@ impl Checks {
         self.timers.retain(|id, _| containers.contains(id));
         for id in containers {
             if !self.timers.contains_key(id) {
-                let timer = interval_of(podman, id).map(|interval| Timer { interval, due: Instant::now() });
+                let timer = timer_of(podman, id);
                 self.timers.insert(id.clone(), timer);
             }
             let is_busy = self.running.iter().any(|(checked, _)| checked == id);
@@ -60,16 +63,19 @@ fn quiet(podman: &Path, arguments: &[&str]) -> Command {
     command
 }
 
-fn interval_of(podman: &Path, id: &str) -> Option<Duration> {
+fn timer_of(podman: &Path, id: &str) -> Option<Timer> {
     let output =
         quiet(podman, &["container", "inspect", "--format", "{{json .Config.Healthcheck}}", id]).output();
-    parse_interval(&output.ok()?.stdout)
+    let (first, interval) = parse_waits(&output.ok()?.stdout)?;
+    Some(Timer { interval, due: Instant::now() + first })
 }
 
-fn parse_interval(json: &[u8]) -> Option<Duration> {
+/// How long before the first check, and between checks. As under Docker, the first is not at once.
+fn parse_waits(json: &[u8]) -> Option<(Duration, Duration)> {
     let check: Healthcheck = serde_json::from_slice(json).ok()?;
     let interval = if check.interval == 0 { DEFAULT_INTERVAL } else { Duration::from_nanos(check.interval) };
-    check.test.first().is_some_and(|kind| kind != "NONE").then_some(interval)
+    let first = if check.start_period > 0 { interval.min(START_INTERVAL) } else { interval };
+    check.test.first().is_some_and(|kind| kind != "NONE").then_some((first, interval))
 }
 
 #[cfg(test)]
@@ -79,12 +85,14 @@ mod tests {
     #[test]
     fn only_a_real_test_gets_a_timer() {
         for (json, seconds) in [
-            (r#"{"Test":["CMD","true"],"Interval":2000000000}"#, Some(2)),
-            (r#"{"Test":["CMD-SHELL","true"]}"#, Some(30)),
+            (r#"{"Test":["CMD","true"],"Interval":2000000000}"#, Some((2, 2))),
+            (r#"{"Test":["CMD-SHELL","true"]}"#, Some((30, 30))),
+            (r#"{"Test":["CMD","true"],"StartPeriod":1}"#, Some((5, 30))),
             (r#"{"Test":["NONE"]}"#, None),
             ("null", None),
         ] {
-            assert_eq!(parse_interval(json.as_bytes()), seconds.map(Duration::from_secs), "{json}");
+            let waits = parse_waits(json.as_bytes()).map(|(first, later)| (first.as_secs(), later.as_secs()));
+            assert_eq!(waits, seconds, "{json}");
         }
     }
 }

@@ -55,6 +55,16 @@ pub fn run(idle: Duration, after_crash: bool) -> Result<()> {
     }
 }
 
+/// Stops each container with its own signal, and lets Podman record how it ended.
+pub fn stop_containers() -> Result<()> {
+    if running_containers().is_empty() {
+        return Ok(());
+    }
+    let podman = Programs::load().context("cannot read the engine's settings")?.podman;
+    let stop = Command::new(podman).args(["stop", "--all", "--time=8"]).stdout(Stdio::null()).status();
+    stop.map(drop).context("cannot stop the containers")
+}
+
 fn prepare(after_crash: bool) -> io::Result<()> {
     let scratch = Path::new(STORE).join("tmp");
     let _ = fs::remove_dir_all(&scratch);

@@ -19,6 +19,7 @@ mod journal;
 pub mod keeper;
 mod relay;
 pub mod runtime;
+mod volumes;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};

@@ -12,8 +12,8 @@ use std::process::Command;
 use lbox_base::{Context, Report, Result};
 use serde::Deserialize;
 
-use crate::STORE;
 use crate::config::Programs;
+use crate::{STORE, volumes};
 
 /// Podman knows a runtime's abilities by its file name.
 pub const SHIM: &str = "/.lbox/engine/crun";
@@ -76,9 +76,9 @@ pub(crate) fn main(arguments: &[OsString]) -> Report {
 fn check(bundle: &Path, programs: &Programs) -> Result<()> {
     let spec: Spec = read(&bundle.join("config.json"))?;
     let shared: Vec<PathBuf> = read(SHARED.as_ref())?;
-    let known =
-        ENGINES_OWN.iter().map(Path::new).chain(shared.iter().chain(&programs.helpers).map(PathBuf::as_path));
-    let known: Vec<_> = known.collect();
+    let inits = programs.helpers.iter().map(|folder| folder.join("catatonit"));
+    let known: Vec<_> = ENGINES_OWN.iter().map(PathBuf::from).chain(shared.clone()).chain(inits).collect();
+    let mountinfo = fs::read_to_string("/proc/self/mountinfo").context("cannot read the engine's mounts")?;
 
     let is_bind =
         |mount: &&Mount| mount.kind == "bind" || mount.options.iter().any(|option| option.ends_with("bind"));
@@ -89,6 +89,9 @@ fn check(bundle: &Path, programs: &Programs) -> Result<()> {
         if !is_known || is_made_up(&real) {
             return Err(refusal(&real, &shared));
         }
+        if real.ends_with("_data") && volumes::shows_engines_own(&mountinfo, &real, &shared) {
+            return Err(refusal("folder behind a volume".as_ref(), &shared));
+        }
     }
     Ok(())
 }
@@ -96,7 +99,7 @@ fn check(bundle: &Path, programs: &Programs) -> Result<()> {
 /// Podman creates a source that is missing, and the engine's `/dev` is writable.
 fn is_made_up(source: &Path) -> bool {
     source.starts_with("/dev")
-        && !["/dev/shm", "/dev/mqueue"].map(Path::new).contains(&source)
+        && !["/dev/shm", "/dev/mqueue"].iter().any(|real| source.starts_with(real))
         && fs::read_dir(source).is_ok_and(|mut entries| entries.next().is_none())
 }
 

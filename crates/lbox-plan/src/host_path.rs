@@ -106,6 +106,12 @@ impl Resolved {
     }
 }
 
+/// Whether a path ends in one of `places`, or follows a link that lies there. A loop counts as yes.
+pub fn passes_through(absolute: &Path, places: &[PathBuf]) -> bool {
+    let Ok(resolved) = Resolved::new(absolute) else { return true };
+    places.iter().any(|place| resolved.path.starts_with(place) || resolved.link_under(place).is_some())
+}
+
 /// Fails if the path to a project leaves a box's place through a link that lies there.
 pub fn refuse_planted_link(
     absolute: &Path,

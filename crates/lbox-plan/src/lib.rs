@@ -32,7 +32,7 @@ mod values;
 pub use describe::{Description, describe, display_name};
 pub use exposure::Exposed;
 pub use host::{Host, ImageFacts};
-pub use host_path::{create_folder, git_root, refuse_planted_link};
+pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
 pub use planner::{ImageSource, Planned, Survey, image_source, plan, survey};

@@ -10,6 +10,8 @@ use lbox_plan::{Env, Host, Settings};
 use lbox_runtime::host::HostUser;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
+use crate::reach::Reach;
+
 #[derive(Debug)]
 pub struct Context {
     pub user: HostUser,
@@ -69,6 +71,10 @@ impl Context {
             settings: self.settings(Some(project))?,
             box_places,
         })
+    }
+
+    pub fn reach(&self) -> Reach {
+        Reach(box_places(&self.dirs))
     }
 
     /// Fails if a box may have chosen where this path leads.

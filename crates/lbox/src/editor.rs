@@ -1,8 +1,8 @@
 //! The editor server in a box.
 
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
 use lbox_base::stored::Stored;
 use lbox_base::{Channel, Context as _, Dirs, Report, Result};
@@ -100,8 +100,11 @@ fn await_start(service: &Channel, answers: impl Fn() -> bool) -> Result<()> {
 }
 
 /// The host's editor, unless there is none or the settings prefer an image's.
-pub fn on_host(settings: &EditorSettings) -> Result<Option<Editor>> {
-    let search_path = env::var_os("PATH").filter(|_| settings.image.is_none());
+pub fn on_host(context: &Context, settings: &EditorSettings) -> Result<Option<Editor>> {
+    let reach = context.reach();
+    reach.refuse(settings.path.as_deref())?;
+    let search_path =
+        settings.image.is_none().then(|| reach.search_path(&["code-server", "openvscode-server", "node"]));
     Ok(Editor::locate(settings.path.as_deref(), search_path.as_deref())?)
 }
 
@@ -109,7 +112,7 @@ pub fn on_host(settings: &EditorSettings) -> Result<Option<Editor>> {
 fn find(context: &Context, settings: &EditorSettings, plan: &Plan) -> Result<Kit> {
     let cache = context.dirs.cache.join("tools");
     Dirs::create_private(&cache)?;
-    if let Some(editor) = on_host(settings)? {
+    if let Some(editor) = on_host(context, settings)? {
         return kit(&editor, (vec![editor.app_dir()], "/".into()), &cache, plan);
     }
 

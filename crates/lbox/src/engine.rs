@@ -42,8 +42,11 @@ impl<'a> Wanted<'a> {
         Self { name: "docker", path, image, official_image: DOCKER_IMAGE, package: DOCKER }
     }
 
-    fn host_shelf(&self) -> Option<Shelf> {
-        (self.image.is_none() || self.path.is_some()).then(|| Shelf::of_host(env::var_os("PATH").as_deref()))
+    fn host_shelf(&self, context: &Context) -> Result<Option<Shelf>> {
+        let reach = context.reach();
+        reach.refuse(self.path)?;
+        let shelf = || Shelf::of_host(Some(&reach.search_path(&Client::ALL.map(Client::name))));
+        Ok((self.image.is_none() || self.path.is_some()).then(shelf))
     }
 
     /// Tries `take` on the host and then on the image, whose layers come with the result.
@@ -53,7 +56,7 @@ impl<'a> Wanted<'a> {
         what: &str,
         take: impl Fn(&Shelf, Option<PathBuf>) -> Result<Option<T>>,
     ) -> Result<(T, Option<Vec<PathBuf>>)> {
-        if let Some(shelf) = self.host_shelf()
+        if let Some(shelf) = self.host_shelf(context)?
             && let Some(found) = take(&shelf, shelf.program(self.name, self.path)?)?
         {
             return Ok((found, None));
@@ -76,9 +79,9 @@ impl<'a> Wanted<'a> {
 }
 
 /// The host's Podman, unless there is none or the settings prefer an image's.
-pub fn on_host(settings: &EngineSettings) -> Result<Option<Podman>> {
+pub fn on_host(context: &Context, settings: &EngineSettings) -> Result<Option<Podman>> {
     let wanted = Wanted::podman(settings);
-    let Some(shelf) = wanted.host_shelf() else { return Ok(None) };
+    let Some(shelf) = wanted.host_shelf(context)? else { return Ok(None) };
     Ok(shelf.program(wanted.name, wanted.path)?.map(|program| shelf.podman(program)).transpose()?)
 }
 
@@ -109,10 +112,7 @@ pub fn source(context: &Context, settings: &EngineSettings) -> Result<EngineSour
     });
     // Otherwise Fedora's Podman offers every container the distribution's subscriptions.
     furnishings.push(Furnishing::File { path: "/etc/containers/mounts.conf".into(), content: Vec::new() });
-    let mut stores = env::var_os("SSL_CERT_FILE").into_iter().chain(CA_STORES.map(Into::into));
-    furnishings.extend(
-        stores.find_map(|store| fs::read_to_string(store).ok()).map(|text| file((config::CA_FILE, text))),
-    );
+    furnishings.extend(ca_store(context).map(|text| file((config::CA_FILE, text))));
     furnishings.push(Furnishing::Program { path: lbox_engine::runtime::SHIM.into() });
     Ok(EngineSource {
         layers,
@@ -120,6 +120,21 @@ pub fn source(context: &Context, settings: &EngineSettings) -> Result<EngineSour
         furnishings,
         idle_seconds: settings.idle_seconds.unwrap_or(IDLE_SECONDS),
     })
+}
+
+fn ca_store(context: &Context) -> Option<String> {
+    let reach = context.reach();
+    let stores = env::var_os("SSL_CERT_FILE").map(PathBuf::from).into_iter().chain(CA_STORES.map(Into::into));
+    stores
+        .filter(|store| !reach.includes(store) && store.is_file())
+        .find_map(|store| fs::read_to_string(store).ok())
+}
+
+/// The box is shown this error, so it must not quote the file.
+pub fn settings(context: &Context, project: &Path) -> Result<EngineSettings> {
+    let unreadable =
+        |_| Report::new("the user's config.toml has an error").or_hint("`lbox doctor` on the host shows it");
+    Ok(context.settings(Some(project)).map_err(unreadable)?.engine)
 }
 
 /// A prefix of its own is mounted in a fixed place, since the box's home may cover the real one.

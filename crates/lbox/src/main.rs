@@ -11,6 +11,7 @@ mod output;
 mod owner;
 mod passphrase;
 mod process;
+mod reach;
 mod start;
 mod steward;
 

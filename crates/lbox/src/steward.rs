@@ -8,9 +8,9 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lbox_agent::{Broker, Caller};
 use lbox_base::{Channel, Context as _, Report, Result};
@@ -23,20 +23,29 @@ use crate::{agent, output};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
 const PAUSE: Duration = Duration::from_millis(100);
+/// Between two searches for Podman, of which a box can cause any number.
+const SEARCH_PAUSE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Starts a steward, and gives the socket for its supervisor.
-pub fn spawn(launch: &Launch) -> Result<Channel> {
+pub fn spawn(context: &Context, launch: &Launch) -> Result<Channel> {
     let Launch { dirs, record, .. } = launch;
     let folder = &record.project.folder;
     let caller = Caller {
         name: record.name.clone(),
+        start: Caller::new_start()?,
         project: Some(folder.clone()),
         audit: BoxDir::of(dirs, folder).audit(),
     };
+    // The box decides when the steward runs a credential helper, so it must not also decide which.
+    let mut reach = context.reach();
+    reach.0.extend(record.places().cloned());
     let start = || {
         let (channel, theirs) = Channel::pair()?;
-        lbox_supervisor::internal("steward").stdin(OwnedFd::from(theirs)).spawn()?;
+        lbox_supervisor::internal("steward")
+            .env("PATH", reach.search_path(&[]))
+            .stdin(OwnedFd::from(theirs))
+            .spawn()?;
         channel.send(&caller).map(|()| channel)
     };
     start().context("cannot start the box's steward")
@@ -87,6 +96,11 @@ impl Steward {
 
 /// Pulling needs a process with one thread, so it is another.
 fn find_engine(project: &Path) -> Result<EngineSource> {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    thread::sleep(last.map_or(Duration::ZERO, |last| SEARCH_PAUSE.saturating_sub(last.elapsed())));
+    *last = Some(Instant::now());
+
     let mut finder = lbox_supervisor::internal("find-engine");
     let found = finder.arg(project).stdout(Stdio::piped()).stderr(Stdio::inherit()).output();
     serde_json::from_slice(&found.context("cannot look for Podman")?.stdout)

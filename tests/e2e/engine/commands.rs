@@ -106,11 +106,11 @@ fn a_failed_start_is_explained(podman: Podman) {
     let world = podman.world();
     let project = world.project("app", json!({ "image": BUSYBOX, "remoteUser": "dev" }));
     project.lbox(["up"]).ok();
-    project.root_sh("mkdir -p /opt /var/tmp/a /run/a /dev/shm/a").ok();
+    project.root_sh("mkdir -p /opt /var/tmp/a /run/a").ok();
 
     let missing = script(&project, "docker run --rm $IMAGE no-such-command").fails();
     missing.says("lbox: the container cannot start").says("no-such-command");
-    for path in ["/etc", "/opt", "/missing", "/var/tmp/a", "/run/a", "/dev/shm/a"] {
+    for path in ["/etc", "/opt", "/missing", "/var/tmp/a", "/run/a", "/usr/bin"] {
         let run = format!("docker run --rm -v {path}:/x $IMAGE true");
         script(&project, &run)
             .fails()

@@ -165,12 +165,13 @@ fn p7_read_only_mounts_and_programs_cannot_be_altered(podman: Podman) {
     );
     project.sh(&format!("test -e /.lbox/tools/docker/docker && ! {alter_client}")).ok();
 
-    // The mount moves with its parent. What then takes the old name is a file of the workspace like any other.
-    let rename = "cd /host/workspaces/app && mv outer moved && echo box > moved/locked/file";
-    nested(&project, rename).fails().says("Read-only file system");
-    assert_eq!(project.read("moved/locked/file"), "host");
+    let rename = "cd /host/workspaces/app && mv outer moved";
+    nested(&project, rename).fails().says("busy");
+    project.sh("mv outer moved").fails().says("busy");
+    project.sh("mkdir outer/free && mv outer/free outer/renamed").ok();
+    assert_eq!(project.read("outer/locked/file"), "host");
     let modes = Run::new("stat").args(["-c", "%a"]).arg(world.binary());
-    let modes = modes.arg(shared.path.join("file")).arg(project.path.join("moved/locked/file"));
+    let modes = modes.arg(shared.path.join("file")).arg(project.path.join("outer/locked/file"));
     assert_eq!(modes.ok().stdout, "755\n644\n644\n");
 
     // The control: the same steps lift a mount that the container made itself.

@@ -1,5 +1,4 @@
 //! The box's private Podman, with the real Docker client and Compose.
-#![allow(dead_code, reason = "each test file takes a part")]
 
 use crate::rig::{Process, Project, Run, World, cached, json};
 
@@ -67,7 +66,9 @@ fn keepers(world: &World) -> Vec<Process> {
 // Test files come last, so that they see the macro.
 mod boxes;
 mod commands;
-mod life;
 mod containment;
+mod life;
+mod planted;
+mod sharing;
 mod sources;
 mod testcontainers;

@@ -83,6 +83,16 @@ impl Engine {
         }
     }
 
+    /// Gives the containers until `limit` to stop in their own way.
+    pub fn stop_containers(&self, limit: Duration) {
+        let State::Running { init, .. } = &self.state else { return };
+        if let Ok(stopper) = init.start_service("stop of the containers", process(["stop-containers"]), None)
+        {
+            let _ =
+                poll(&mut [PollFd::new(&stopper, PollFlags::IN)], Timespec::try_from(limit).ok().as_ref());
+        }
+    }
+
     /// Tells whether the steward must now be asked for Podman, whose answer goes to [`Self::start`].
     pub fn attend(&mut self) -> bool {
         self.state = match std::mem::replace(&mut self.state, State::Off) {
@@ -154,11 +164,8 @@ impl Engine {
         let init = container.start(stage)?;
 
         let idle = format!("--idle={}", source.idle_seconds);
-        let argv = [BINARY, "internal", "engine", &idle].into_iter().chain(self.has_run.then_some("--again"));
-        let env = lbox_engine::config::variables();
-        let process =
-            Process { argv: argv.map(Into::into).collect(), env, user: "0:0".into(), directory: "/".into() };
-        match init.start_service("engine", process, Some(self.listener.as_fd())) {
+        let argv = ["engine", &idle].into_iter().chain(self.has_run.then_some("--again"));
+        match init.start_service("engine", process(argv), Some(self.listener.as_fd())) {
             Ok(keeper) => Ok((init, keeper)),
             Err(report) => init.kill().context("cannot end the engine").and(Err(report)),
         }
@@ -182,4 +189,10 @@ impl Engine {
             });
         }
     }
+}
+
+/// One of lbox's hidden roles, as the engine's root.
+fn process<'a>(role: impl IntoIterator<Item = &'a str>) -> Process {
+    let argv = [BINARY, "internal"].into_iter().chain(role).map(Into::into).collect();
+    Process { argv, env: lbox_engine::config::variables(), user: "0:0".into(), directory: "/".into() }
 }

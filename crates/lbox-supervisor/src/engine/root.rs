@@ -16,8 +16,8 @@ use crate::{ENGINE_PREFIX, EngineSource, Furnishing};
 
 /// Of a prefix such as `~/.local`, nothing else is Podman's.
 const PREFIX_PARTS: [&str; 4] = ["bin", "lib", "lib64", "libexec"];
-/// The engine cannot do without its own.
-const UNSHARED: [&str; 13] = [
+/// The engine cannot do without its own of these, nor of its programs under `/usr`.
+const UNSHARED: [&str; 12] = [
     "/.lbox",
     "/bin",
     "/dev",
@@ -26,7 +26,6 @@ const UNSHARED: [&str; 13] = [
     "/lib64",
     "/run",
     "/sbin",
-    "/usr",
     "/var/cache",
     "/var/run",
     "/var/tmp",
@@ -52,7 +51,7 @@ pub(super) fn assemble(
     let mut read_only = vec![PathBuf::from("/")];
     if source.layers.is_none() {
         host_image::populate_for_engine(&root)?;
-        read_only.extend(host_image::mount(&root)?);
+        read_only.extend(host_image::mount_for_engine(&root)?);
     }
     let owner = dev.ids.in_outer(0, 0);
     system::mount(&root, plan, dev.ids, stage)?;
@@ -82,9 +81,11 @@ fn mount_own_dir(root: &Root, source: &EngineSource, dev: &Rootfs, shared: &[Str
     for path in [BINARY, SOCKETS_DIR] {
         root.mount_over(path, &from_box(dev, path)?)?;
     }
-    for part in source.prefix.iter().flat_map(|prefix| PREFIX_PARTS.map(|part| (prefix.join(part), part))) {
-        if let (Ok(real), name) = (part.0.canonicalize(), part.1) {
-            root.mount_over(&format!("{ENGINE_PREFIX}/{name}"), &Mount::bind(&real)?.read_only()?)?;
+    for (prefix, name) in source.prefix.iter().flat_map(|prefix| PREFIX_PARTS.map(|name| (prefix, name))) {
+        // A link could lead anywhere on the host.
+        let part = prefix.join(name);
+        if part.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+            root.mount_over(&format!("{ENGINE_PREFIX}/{name}"), &Mount::bind(&part)?.read_only()?)?;
         }
     }
     root.write(lbox_engine::runtime::SHARED, serde_json::json!(shared).to_string(), 0o644)?;
@@ -101,7 +102,7 @@ fn from_box(dev: &Rootfs, path: &str) -> Result<Mount> {
     mount.with_context(|| format!("cannot share {path} with the engine"))
 }
 
-/// The workspace, the other mounts, the home and `/tmp`, without those that lie in another of them.
+/// The workspace, the other mounts, the home, `/tmp` and `/dev/shm`, without those that lie in another of them.
 fn shared_paths(plan: &Plan, dev: &Rootfs) -> Vec<String> {
     let folders = plan.mounts.iter().filter(|mount| !matches!(mount.source, MountSource::Socket(_)));
     let mounts = folders.map(|mount| crate::rootfs::in_home(&mount.target, &dev.account));
@@ -110,8 +111,10 @@ fn shared_paths(plan: &Plan, dev: &Rootfs) -> Vec<String> {
     let overlaps =
         |path: &str, own: &str| Path::new(path).starts_with(own) || Path::new(own).starts_with(path);
     paths.retain(|path| {
-        !UNSHARED.iter().any(|own| overlaps(path, own)) && dev.root.open_at(path, OFlags::PATH).is_ok()
+        !UNSHARED.iter().chain(host_image::ENGINES_USR).any(|own| overlaps(path, own))
+            && dev.root.open_at(path, OFlags::PATH).is_ok()
     });
+    paths.push("/dev/shm".into());
     paths.sort_by(|one, other| Path::new(one).cmp(Path::new(other)));
     paths.dedup_by(|later, earlier| Path::new(later).starts_with(earlier));
     paths

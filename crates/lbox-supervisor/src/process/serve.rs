@@ -58,9 +58,14 @@ impl Supervisor {
         let reason = self.serve_until_stop();
         // From here on, others find the box stopped, and wait for this process to end.
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
-        let inits = self.engine.as_ref().and_then(Engine::init).into_iter().chain([&self.init]);
-        let stopping = inits.filter(|init| init.stop().is_ok()).map(|init| init.pid).collect();
-        self.await_ends(stopping, Instant::now() + STOP_GRACE + Duration::from_secs(1));
+        let deadline = Instant::now() + STOP_GRACE + Duration::from_secs(1);
+        let stop = |init: &Init| init.stop().ok().map(|()| init.pid);
+        let mut stopping = Vec::from_iter(stop(&self.init));
+        if let Some(engine) = &self.engine {
+            engine.stop_containers(STOP_GRACE);
+            stopping.extend(engine.init().and_then(stop));
+        }
+        self.await_ends(stopping, deadline);
         self.log.collect();
         self.log.say(&format!("stopped: {reason}"));
         Ok(())

@@ -14,6 +14,21 @@ pub(super) const IDS: RemoteIds = RemoteIds { uid: 1000, gid: 1000 };
 /// Symlinks into `/usr` on most systems, and folders on the rest.
 const BESIDE_USR: &[&str] = &["/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
+/// Where a Podman and what it runs can be.
+pub(crate) const ENGINES_USR: &[&str] = &[
+    "/usr/bin",
+    "/usr/sbin",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/libexec",
+    "/usr/share",
+    "/usr/local/bin",
+    "/usr/local/sbin",
+    "/usr/local/lib",
+    "/usr/local/lib64",
+    "/usr/local/libexec",
+];
+
 /// What programs need from `/etc` in order to run, and nothing that describes the user or a service.
 const FROM_ETC: &[&str] = &[
     "alternatives",
@@ -113,23 +128,23 @@ fn make_links(root: &Root) -> Result<()> {
     })
 }
 
-/// Mounts the host's part, and tells where.
-pub(crate) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
-    let programs = ["/usr"]
-        .iter()
-        .chain(BESIDE_USR)
-        .map(ToString::to_string)
-        .filter(|path| !Path::new(path).is_symlink());
+/// Mounts the host's part of a dev container, and tells where.
+pub(super) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
     // Distributions move a JDK's own files to folders such as `java-17-openjdk`.
-    let in_etc = fs::read_dir("/etc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    let from_etc =
-        FROM_ETC.iter().map(ToString::to_string).chain(in_etc.filter(|name| name.starts_with("java")));
+    let in_etc = fs::read_dir("/etc").into_iter().flatten().flatten();
+    let java = in_etc.filter_map(|entry| entry.path().into_os_string().into_string().ok());
+    mount_with(root, java.filter(|path| path.starts_with("/etc/java")).chain(["/usr".into()]))
+}
+
+/// The engine gets less of `/usr`, which leaves room for a workspace such as `/usr/src/app`.
+pub(crate) fn mount_for_engine(root: &Root) -> Result<Vec<PathBuf>> {
+    mount_with(root, ENGINES_USR.iter().map(ToString::to_string))
+}
+
+fn mount_with(root: &Root, own: impl Iterator<Item = String>) -> Result<Vec<PathBuf>> {
+    let beside = BESIDE_USR.iter().filter(|path| !Path::new(path).is_symlink()).map(ToString::to_string);
     let mut mounted = Vec::new();
-    for path in programs.chain(from_etc.map(|name| format!("/etc/{name}"))) {
+    for path in own.chain(beside).chain(FROM_ETC.iter().map(|name| format!("/etc/{name}"))) {
         if let Ok(source) = fs::canonicalize(&path) {
             mounted.push(root.mount(&path, &Mount::bind(&source)?.read_only()?)?);
         }

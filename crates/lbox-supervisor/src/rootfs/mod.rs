@@ -5,6 +5,7 @@ mod files;
 pub(crate) mod furnishings;
 pub mod host_image;
 mod kept;
+mod pin;
 mod reown;
 mod sockets;
 pub(crate) mod system;
@@ -90,11 +91,14 @@ impl Rootfs {
             RootSource::Host { .. } => host_image::mount(&root)?,
             RootSource::Image { .. } => Vec::new(),
         };
+        let mut pins = pin::Pins::default();
         for (target, mount, is_read_only) in mounts {
             if is_read_only {
+                pins.pin_parents(&root, &target)?;
                 read_only.push(root.mount(&target, &mount.read_only()?)?);
             } else {
                 root.mount(&target, &mount)?;
+                pins.note_writable(&target);
             }
         }
 

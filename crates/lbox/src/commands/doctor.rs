@@ -174,7 +174,7 @@ fn delete(scratch: &Path) -> Result<()> {
 
 fn editor(context: &Context) -> Result<String> {
     let settings = context.settings(None).unwrap_or_default().editor;
-    Ok(match crate::editor::on_host(&settings)? {
+    Ok(match crate::editor::on_host(context, &settings)? {
         Some(editor) => format!("{} in {}", editor.flavor().name(), editor.app_dir().display()),
         None => format!("comes from the image {}", settings.image.as_deref().unwrap_or(EDITOR_IMAGE)),
     })
@@ -182,7 +182,7 @@ fn editor(context: &Context) -> Result<String> {
 
 fn podman(context: &Context) -> Result<String> {
     let settings = context.settings(None).unwrap_or_default().engine;
-    match crate::engine::on_host(&settings)? {
+    match crate::engine::on_host(context, &settings)? {
         Some(podman) if podman.lacks.is_empty() => Ok(podman.program.display().to_string()),
         Some(podman) => {
             let lacks = podman.lacks.join(" and ");

@@ -39,6 +39,7 @@ pub enum Role {
         #[arg(long)]
         again: bool,
     },
+    StopContainers,
 }
 
 impl Role {
@@ -52,11 +53,13 @@ impl Role {
             Self::FindEngine { project } => {
                 let context = context()?;
                 output::json(
-                    &context.settings(Some(project)).and_then(|all| engine::source(&context, &all.engine)),
+                    &engine::settings(&context, project)
+                        .and_then(|settings| engine::source(&context, &settings)),
                 )
             }
             Self::SupplyClient { project, client } => supply_client(&context()?, project, client),
             Self::Mount { root } => lbox_runtime::container::mount_kernel_filesystems(root),
+            Self::StopContainers => lbox_engine::keeper::stop_containers(),
             Self::Init => lbox_runtime::init::run(),
             Self::Variables => crate::process::print_variables(),
             Self::Engine { idle, again } => lbox_engine::keeper::run(Duration::from_secs(*idle), *again),
@@ -66,7 +69,7 @@ impl Role {
 
 fn supply_client(context: &Context, project: &Path, name: &str) -> Result<()> {
     let client = Client::named(name).ok_or_else(|| Report::new(format!("there is no client {name:?}")))?;
-    let settings = context.settings(Some(project))?.engine;
+    let settings = engine::settings(context, project)?;
     // A client is of no use without an engine, and here the user sees any download or error.
     engine::source(context, &settings)?;
     let tool = engine::client(context, &settings, client)?;

@@ -129,7 +129,7 @@ impl<'a> Starter<'a> {
             furnishings,
             avoid_id_mapping,
         };
-        let (running, notices) = Running::start(&self.dir, &launch, steward::spawn(&launch)?)?;
+        let (running, notices) = Running::start(&self.dir, &launch, steward::spawn(self.context, &launch)?)?;
         notices.iter().for_each(output::notice);
         grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)
