@@ -9,23 +9,35 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use lbox_base::{Channel, Context, Report, Result};
+use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
 use crate::ask::{Answer, Question};
 use crate::{Places, places};
 
 /// Of everything after the [`Greeting`], whose own form never changes.
-pub(crate) const PROTOCOL: u32 = 1;
+pub(crate) const PROTOCOL: u32 = 2;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Whom a connection belongs to. It is known from the listener that was reached, never from what is said.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Caller {
     pub name: String,
+    /// Differs for each start of a box, so that no approval passes to the next box at that path.
+    pub start: u64,
     /// Decides which keys it sees.
     pub project: Option<PathBuf>,
     /// Its audit record, in a folder that exists.
     pub audit: PathBuf,
+}
+
+impl Caller {
+    /// A value for [`Caller::start`].
+    pub fn new_start() -> Result<u64> {
+        let mut bytes = [0; 8];
+        getrandom(&mut bytes, GetRandomFlags::empty()).context("cannot get random bytes")?;
+        Ok(u64::from_ne_bytes(bytes))
+    }
 }
 
 /// The broker speaks first.
@@ -50,6 +62,7 @@ pub(crate) enum Order {
     Console,
     /// The answer comes with the lock.
     TakeOver,
+    Stay,
     Stop,
 }
 
@@ -127,6 +140,11 @@ impl Broker {
     /// Has the broker serve a connection to `caller`'s agent socket. Close your own copy afterwards.
     pub fn hand_over(self, connection: impl AsFd, caller: Caller) -> Result<()> {
         self.order(Order::Serve(caller), &[connection.as_fd()]).map(drop)
+    }
+
+    /// Keeps the broker from ending when idle, since a host program cannot start another.
+    pub fn stay(self) -> Result<()> {
+        self.order(Order::Stay, &[]).map(drop)
     }
 
     /// Ends the broker, and with it every timed approval and unlocked key.

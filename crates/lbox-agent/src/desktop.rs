@@ -39,7 +39,11 @@ impl Desktop {
         self.0.get(name).map(String::as_str)
     }
 
-    fn forces_askpass(&self) -> bool {
+    pub fn shares_display(&self, other: &Self) -> bool {
+        ["DISPLAY", "WAYLAND_DISPLAY"].iter().all(|name| self.get(name) == other.get(name))
+    }
+
+    pub fn forces_askpass(&self) -> bool {
         self.get("SSH_ASKPASS_REQUIRE").is_some_and(|value| value.eq_ignore_ascii_case("force"))
     }
 
@@ -63,6 +67,19 @@ impl Desktop {
 /// Takes an absolute path, or the name of a program that the system has.
 pub(crate) fn find_program(name: &str) -> Option<PathBuf> {
     SYSTEM_PATH.split(':').map(|folder| Path::new(folder).join(name)).find(|path| path.is_file())
+}
+
+/// Whether whoever can write in `folder` decides what `path` leads to, by any link on the way.
+pub(crate) fn passes_through(path: &Path, folder: &Path) -> bool {
+    let real_folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    // From the root down, so that no link inside the folder is ever followed.
+    let steps: Vec<_> = path.ancestors().collect();
+    steps.into_iter().rev().any(|step| {
+        step.canonicalize().is_ok_and(|real| real.starts_with(&real_folder))
+            || step
+                .read_link()
+                .is_ok_and(|target| passes_through(&step.with_file_name("").join(target), folder))
+    })
 }
 
 /// Looks without connecting, since an X server may reset when a client leaves.

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::Places;
 use crate::desktop::Desktop;
 
+const BOOT_ID: &str = "/proc/sys/kernel/random/boot_id";
 const MAX_REMEMBERED: usize = 8;
 /// Under `XDG_RUNTIME_DIR`: OpenSSH's units on several distributions, GNOME's two agents, and GnuPG's.
 const USUAL_AGENTS: [&str; 5] =
@@ -39,18 +40,19 @@ impl Session {
 
     /// Puts this session before the earlier ones. Writes only if that is a change.
     pub fn remember(&self, places: &Places) -> Result<()> {
-        if self.desktop.is_none() && self.agent.is_none() {
+        let before = Remembered::read(places)?;
+        let mut known = before.clone();
+        // A forced askpass has no display to end with, so it lasts only while every command asks for it.
+        known.desktops.retain(|earlier| {
+            !earlier.forces_askpass()
+                && !self.desktop.as_ref().is_some_and(|it| !it.forces_askpass() && it.shares_display(earlier))
+        });
+        put_first(&mut known.desktops, self.desktop.as_ref(), Desktop::is_alive);
+        let agent = self.agent.as_ref().filter(|path| known.agents.first() != Some(path));
+        put_first(&mut known.agents, agent.filter(|path| !places.is_own_socket(path)), |path| path.exists());
+        if known == before {
             return Ok(());
         }
-        let mut known = Remembered::read(places)?;
-        let desktop = self.desktop.as_ref().filter(|it| known.desktops.first() != Some(it));
-        let agent = self.agent.as_ref().filter(|it| known.agents.first() != Some(it));
-        let agent = agent.filter(|path| !places.is_own_socket(path));
-        if desktop.is_none() && agent.is_none() {
-            return Ok(());
-        }
-        put_first(&mut known.desktops, desktop, Desktop::is_alive);
-        put_first(&mut known.agents, agent, |path| path.exists());
         places.create()?;
         known.save(&places.session())
     }
@@ -89,8 +91,11 @@ fn is_users_agent(path: &Path) -> nix::Result<bool> {
 }
 
 /// Latest first.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 struct Remembered {
+    /// The boot that the desktops belong to.
+    #[serde(default)]
+    boot: String,
     desktops: Vec<Desktop>,
     agents: Vec<PathBuf>,
 }
@@ -101,6 +106,8 @@ impl Stored for Remembered {
 
 impl Remembered {
     fn read(places: &Places) -> Result<Self> {
-        Self::load(&places.session()).map(Option::unwrap_or_default)
+        let known = Self::load(&places.session())?.unwrap_or_default();
+        let boot = std::fs::read_to_string(BOOT_ID).unwrap_or_default().trim().to_owned();
+        Ok(if known.boot == boot { known } else { Self { boot, desktops: Vec::new(), ..known } })
     }
 }

@@ -15,6 +15,9 @@ pub enum Event {
     SignAnswered {
         request: Request,
         answer: Answer,
+        /// `console`, or the path of the dialog's program. `None` if no prompt was shown.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        asked_through: Option<String>,
     },
     KeysListed {
         count: usize,
@@ -23,6 +26,8 @@ pub enum Event {
     MessageRefused {
         reason: String,
     },
+    /// Further listings and refused messages go unrecorded, for a minute at most.
+    Throttled,
 }
 
 /// A request for a signature.
@@ -48,6 +53,12 @@ pub enum Purpose {
         name: String,
         subject: String,
         author: String,
+    },
+    /// The certificate of `git push --signed`. `refs` has only the first of very many.
+    Push {
+        remote: String,
+        refs: Vec<String>,
+        ref_count: usize,
     },
     /// An `ssh-keygen -Y sign` signature over content that is not known.
     Signature {
@@ -88,7 +99,9 @@ pub enum Answer {
 /// Events of one class share a file, and can push out only each other.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Class {
-    Approved,
+    Answered,
+    /// Apart from answers, since a box can open prompts and withdraw them all night.
+    Unanswered,
     /// Apart from approvals, since a box that holds a timed one can sign without end.
     Covered,
     Routine,
@@ -96,13 +109,14 @@ pub(crate) enum Class {
 
 impl Event {
     pub(crate) fn class(&self) -> Class {
-        match self {
-            Self::SignAnswered { answer: Answer::Once | Answer::Timed { .. }, .. } => Class::Approved,
-            Self::SignAnswered { answer: Answer::Covered, .. } => Class::Covered,
-            Self::SignAnswered { .. }
-            | Self::SignRequested { .. }
-            | Self::KeysListed { .. }
-            | Self::MessageRefused { .. } => Class::Routine,
+        let Self::SignAnswered { answer, asked_through, .. } = self else { return Class::Routine };
+        match (answer, asked_through) {
+            (Answer::Once | Answer::Timed { .. } | Answer::Denied, _) | (Answer::Muted, Some(_)) => {
+                Class::Answered
+            }
+            (Answer::Covered, _) => Class::Covered,
+            (_, Some(_)) => Class::Unanswered,
+            (_, None) => Class::Routine,
         }
     }
 }
@@ -116,7 +130,13 @@ impl Display for Event {
         };
         out.write_str(&text::one_line(&match self {
             Self::SignRequested { request } => about(request, &"received"),
-            Self::SignAnswered { request, answer } => about(request, answer),
+            Self::SignAnswered { request, answer, asked_through: None } => about(request, answer),
+            Self::SignAnswered { request, answer, asked_through: Some(place) } => {
+                format!("{}; asked through {place}", about(request, answer))
+            }
+            Self::Throttled => {
+                "too many listings and refused messages: dropping them for up to a minute".to_owned()
+            }
             Self::KeysListed { count: 1 } => "listed 1 key".to_owned(),
             Self::KeysListed { count } => format!("listed {count} keys"),
             Self::MessageRefused { reason } => format!("refused a message: {reason}"),

@@ -28,7 +28,7 @@ pub fn append(path: &Path, event: &Event) -> Result<()> {
 /// Every entry that is still kept, oldest first. A record that was never written is empty.
 pub fn read(path: &Path) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    for class in [Class::Routine, Class::Approved, Class::Covered] {
+    for class in [Class::Routine, Class::Answered, Class::Unanswered, Class::Covered] {
         let path = file_of(path, class);
         let bytes =
             read_both(&path).with_context(|| format!("cannot read the audit record {}", path.display()))?;
@@ -45,7 +45,8 @@ pub fn read(path: &Path) -> Result<Vec<Entry>> {
 
 fn file_of(path: &Path, class: Class) -> PathBuf {
     match class {
-        Class::Approved => path.to_owned(),
+        Class::Answered => path.to_owned(),
+        Class::Unanswered => path.with_added_extension("unanswered"),
         Class::Covered => path.with_added_extension("covered"),
         Class::Routine => path.with_added_extension("routine"),
     }
@@ -53,8 +54,8 @@ fn file_of(path: &Path, class: Class) -> PathBuf {
 
 fn size_limit(class: Class) -> u64 {
     match class {
-        Class::Approved => 4 << 20,
-        Class::Covered | Class::Routine => 1 << 20,
+        Class::Answered => 4 << 20,
+        Class::Unanswered | Class::Covered | Class::Routine => 1 << 20,
     }
 }
 

@@ -1,13 +1,14 @@
 //! A box's record of what was asked and answered: versioned JSON lines, bounded on disk.
 //!
 //! The caller names one path, where the box cannot reach it. Each class of event has its own file
-//! beside that path and is rotated alone, so what a box can cause at will never pushes out an approval.
+//! beside that path and is rotated alone, so what a box can cause at will never pushes out an answer.
 //!
 //! ```text
-//! audit.jsonl            what the user approved
-//! audit.jsonl.covered    what an earlier approval covered
-//! audit.jsonl.routine    requests, denials, listings and refused messages
-//! *.old                  the previous file of each class
+//! audit.jsonl             what the user allowed, denied or muted
+//! audit.jsonl.unanswered  prompts that were shown and came to nothing
+//! audit.jsonl.covered     what an earlier approval covered
+//! audit.jsonl.routine     requests, refusals without a prompt, listings and refused messages
+//! *.old                   the previous file of each class
 //! ```
 
 mod entry;

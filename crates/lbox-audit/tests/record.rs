@@ -17,7 +17,11 @@ fn request(subject: &str) -> Request {
 }
 
 fn answered(subject: &str, answer: Answer) -> Event {
-    Event::SignAnswered { request: request(subject), answer }
+    Event::SignAnswered { request: request(subject), answer, asked_through: None }
+}
+
+fn prompted(subject: &str, answer: Answer) -> Event {
+    Event::SignAnswered { request: request(subject), answer, asked_through: Some("console".into()) }
 }
 
 #[test]
@@ -81,17 +85,19 @@ fn p14_text_from_a_box_is_bounded_and_inert_on_disk_and_on_screen() {
 }
 
 #[test]
-fn a_flood_stays_bounded_and_leaves_the_approvals() {
+fn a_flood_stays_bounded_and_leaves_every_prompt() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("audit.jsonl");
-    let approval = answered("kept", Answer::Timed { minutes: 5 });
-    append(&path, &answered("lost", Answer::Denied)).unwrap();
-    append(&path, &approval).unwrap();
-    for answer in [Answer::Denied, Answer::Covered] {
+    let kept = [Answer::Timed { minutes: 5 }, Answer::Denied, Answer::Muted, Answer::TimedOut];
+    let kept = kept.map(|answer| prompted("kept", answer));
+    append(&path, &answered("lost", Answer::Muted)).unwrap();
+    kept.iter().for_each(|event| append(&path, event).unwrap());
+    for answer in [Answer::Muted, Answer::Covered] {
         let event = answered(&"x".repeat(1000), answer);
         (0..1200).for_each(|_| append(&path, &event).unwrap());
     }
-    assert_eq!(read(&path).unwrap()[0].event, Ok(approval));
+    let oldest = read(&path).unwrap().into_iter().take(kept.len());
+    assert_eq!(oldest.map(|entry| entry.event.unwrap()).collect::<Vec<_>>(), kept);
     let size: u64 =
         fs::read_dir(dir.path()).unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!(size < 4 << 20, "{size}");
@@ -101,7 +107,7 @@ fn a_flood_stays_bounded_and_leaves_the_approvals() {
 fn several_writers_lose_nothing_across_a_rotation() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("audit.jsonl");
-    let event = answered(&"x".repeat(1000), Answer::Denied);
+    let event = answered(&"x".repeat(1000), Answer::RateLimited);
     std::thread::scope(|scope| {
         for _ in 0..4 {
             scope.spawn(|| (0..150).for_each(|_| append(&path, &event).unwrap()));

@@ -75,3 +75,23 @@ fn the_daemon_puts_host_programs_behind_the_same_prompts() {
     host.world.lbox(["ssh-agent", "--stop"]).ok();
     assert_eq!(daemon.wait().code, 0);
 }
+
+#[test]
+fn asking_for_the_socket_starts_the_broker() {
+    let host = Host::new();
+    assert_eq!(host.brokers(), []);
+    assert_has(&host.sh("SSH_AUTH_SOCK=$(lbox ssh-agent --socket) ssh-add -l"), &["laptop"]);
+}
+
+#[test]
+fn a_timed_approval_does_not_pass_to_the_next_box_at_that_path() {
+    let host = Host::new();
+    host.answer("echo remember");
+    let project = host.repository("app");
+    commit(&project, "Approved").ok();
+    host.answer("false");
+    commit(&project, "Covered").ok();
+    project.lbox(["rm", "--force"]).ok();
+    project.lbox(["up"]).ok();
+    commit(&project, "Next").fails().says("denied");
+}

@@ -36,9 +36,9 @@ fn a_box_that_root_started_can_sign() {
     let world = World::new();
     world.root.write(&world.root.home.join(".gitconfig"), AUTHOR);
     let project = started(world.root_project("app", json!({ "image": DEBIAN, "remoteUser": "vscode" })));
-    let generate = project.lbox(["keys", "generate", "own"]).stdin(PASSPHRASE);
-    generate.env("SSH_ASKPASS", "/bin/false").env("SSH_ASKPASS_REQUIRE", "force").ok();
-    commit(&project, "Refused").fails().says("denied");
+    project.lbox(["keys", "generate", "own"]).stdin(PASSPHRASE).ok();
+    let refused = commit(&project, "Refused").env("SSH_ASKPASS", "/bin/false");
+    refused.env("SSH_ASKPASS_REQUIRE", "force").fails().says("denied");
 
     let askpass = world.root.home.join("askpass");
     let script = format!("#!/bin/sh\n[ \"$SSH_ASKPASS_PROMPT\" = confirm ] || echo {PASSPHRASE}\n");

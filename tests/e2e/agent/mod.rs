@@ -58,7 +58,9 @@ impl Host {
         self.world.command("sh").args(["-c", "cat >askpass"]).stdin(script).ok();
         let askpass = self.world.user.home.join("askpass");
         fs::set_permissions(&askpass, fs::Permissions::from_mode(0o755)).unwrap();
-        self.world.lbox(["ls"]).env("SSH_ASKPASS", askpass).env("SSH_ASKPASS_REQUIRE", "force").ok();
+        // Any file passes for a display, which outlasts the next command as a forced askpass would not.
+        let on_desktop = self.world.lbox(["ls"]).env("WAYLAND_DISPLAY", &askpass);
+        on_desktop.env("SSH_ASKPASS", askpass).env("SSH_ASKPASS_REQUIRE", "prefer").ok();
     }
 
     /// The prompts since the last call.

@@ -26,6 +26,7 @@ pub struct Consoles {
 struct State {
     links: Vec<Arc<Link>>,
     open: Option<Open>,
+    last_id: u64,
 }
 
 #[derive(Debug)]
@@ -119,9 +120,11 @@ impl Consoles {
         }
     }
 
-    pub(super) fn ask(&self, id: u64, question: &Question, watch: Watch<'_>) -> Result<Answer, Denied> {
-        let open = Open { id, question: question.clone(), deadline: watch.deadline, answer: None };
+    pub(super) fn ask(&self, question: &Question, watch: Watch<'_>) -> Result<Answer, Denied> {
         let mut state = lock(&self.state);
+        state.last_id += 1;
+        let id = state.last_id;
+        let open = Open { id, question: question.clone(), deadline: watch.deadline, answer: None };
         state.links.iter().for_each(|link| link.send(open.message()));
         state.open = Some(open);
         let end = loop {

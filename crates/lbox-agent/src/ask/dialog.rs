@@ -1,7 +1,7 @@
 //! Chooses the program that asks on the desktop, and runs it.
 
 use std::io::{self, Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::thread;
@@ -11,8 +11,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process_group};
 use zeroize::Zeroizing;
 
-use super::{Answer, Denied, MINUTES, Question, TICK, Watch, askpass, pinentry};
-use crate::desktop::{Desktop, find_program};
+use super::{Answer, Denied, Ending, MINUTES, Question, TICK, Wants, Watch, askpass, pinentry};
+use crate::desktop::{Desktop, find_program, passes_through};
 use crate::{Places, lock, session};
 
 const PINENTRIES: [&str; 5] =
@@ -38,26 +38,42 @@ impl Dialogs {
         Self { places, not_before: Mutex::new(Instant::now()) }
     }
 
-    pub fn any(&self) -> bool {
-        session::desktop(&self.places).is_some_and(|desktop| !programs(&desktop, find_program).is_empty())
+    pub fn any(&self, project: Option<&Path>) -> bool {
+        session::desktop(&self.places).is_some_and(|desktop| !programs_for(&desktop, project).is_empty())
     }
 
-    pub(super) fn ask(&self, question: &Question, watch: Watch<'_>) -> Result<Answer, Denied> {
-        let desktop = session::desktop(&self.places).ok_or(Denied::NobodyToAsk)?;
+    pub(super) fn ask(&self, question: &Question, project: Option<&Path>, mut watch: Watch<'_>) -> Ending {
+        let nobody = (Err(Denied::NobodyToAsk), None);
+        let Some(desktop) = session::desktop(&self.places) else { return nobody };
+        if question.wants == Wants::Passphrase {
+            // If the box could close it, the rest of the typing would land in the box's next dialog.
+            watch.connection = None;
+        }
         let mut not_before = lock(&self.not_before);
         thread::sleep(not_before.saturating_duration_since(Instant::now()));
-        watch.check()?;
+        if let Err(denied) = watch.check() {
+            return (Err(denied), None);
+        }
 
         let opened = Instant::now();
-        let mut ends = programs(&desktop, find_program).into_iter().map(|program| match program {
-            Program::Pinentry(path) => pinentry::ask(desktop.command(&path), question, watch),
-            Program::Askpass(path) => askpass::ask(desktop.command(&path), question, watch),
+        let mut endings = programs_for(&desktop, project).into_iter().map(|program| {
+            let (end, path) = match &program {
+                Program::Pinentry(path) => (pinentry::ask(desktop.command(path), question, watch), path),
+                Program::Askpass(path) => (askpass::ask(desktop.command(path), question, watch), path),
+            };
+            (end, Some(path.display().to_string()))
         });
-        let end = ends.find(|end| *end != Err(Denied::NobodyToAsk)).unwrap_or(Err(Denied::NobodyToAsk));
+        let ending = endings.find(|(end, _)| *end != Err(Denied::NobodyToAsk)).unwrap_or(nobody);
         // No hand was on its way to a dialog that was barely there.
         *not_before = Instant::now() + opened.elapsed().min(MAX_PAUSE);
-        end
+        ending
     }
+}
+
+/// Leaves out a program that the box could rewrite to say yes.
+fn programs_for(desktop: &Desktop, project: Option<&Path>) -> Vec<Program> {
+    let is_safe = |path: &PathBuf| !project.is_some_and(|project| passes_through(path, project));
+    programs(desktop, |name| find_program(name).filter(is_safe))
 }
 
 /// In the order in which to try them. Pinentry is first because its default answer can be made a denial.

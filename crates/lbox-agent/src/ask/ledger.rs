@@ -129,7 +129,7 @@ mod tests {
     const START: Duration = Duration::from_secs(1000);
 
     fn caller(name: &str) -> Caller {
-        Caller { name: name.into(), project: None, audit: name.into() }
+        Caller { name: name.into(), start: 0, project: None, audit: name.into() }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Asks the user, one question at a time: on the consoles if there are any, else on the desktop.
 //!
 //! Nothing here knows of keys. A request brings a [`Question`] and, if a timed approval may cover it, a
-//! [`Scope`]; its own thread waits for its turn and then runs the prompt.
+//! [`Scope`]; its own thread waits for its [`Turn`] and then runs the prompt.
 
 mod askpass;
 mod consoles;
@@ -9,26 +9,25 @@ mod dialog;
 mod ledger;
 mod pinentry;
 mod question;
+mod turn;
 
 use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
 pub use consoles::Consoles;
 use dialog::Dialogs;
-use ledger::{Ledger, Ticket};
+use ledger::Ledger;
 pub use question::{Answer, Fact, MINUTES, Question, Secret, Wants, plain, quoted};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
-use zeroize::Zeroizing;
+pub use turn::Turn;
 
 use crate::{Caller, Places, lock};
 
 /// How often a wait looks whether it still has a point.
 const TICK: Duration = Duration::from_millis(50);
-/// How many timeouts a request may spend behind others.
-const TURNS_TO_WAIT: u32 = 3;
 
 /// Requests of one caller with equal scopes share a timed approval.
 pub type Scope = Vec<String>;
@@ -67,10 +66,13 @@ pub struct Asker<'a> {
     pub connection: BorrowedFd<'a>,
 }
 
+/// How a prompt ended, and where it was shown if it was.
+type Ending = (Result<Answer, Denied>, Option<String>);
+
 /// When to stop waiting for an answer.
 #[derive(Debug, Clone, Copy)]
 struct Watch<'a> {
-    connection: BorrowedFd<'a>,
+    connection: Option<BorrowedFd<'a>>,
     deadline: Instant,
     is_abandoned: &'a AtomicBool,
 }
@@ -78,8 +80,11 @@ struct Watch<'a> {
 impl Watch<'_> {
     fn check(&self) -> Result<(), Denied> {
         // With no event asked for, only a hang-up or an error is reported.
-        let mut connection = [PollFd::new(&self.connection, PollFlags::empty())];
-        if poll(&mut connection, Some(&Timespec::default())).is_ok_and(|ready| ready > 0) {
+        let has_hung_up = |connection| {
+            let mut connection = [PollFd::from_borrowed_fd(connection, PollFlags::empty())];
+            poll(&mut connection, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+        };
+        if self.connection.is_some_and(has_hung_up) {
             return Err(Denied::Withdrawn);
         }
         let has_time = Instant::now() < self.deadline && !self.is_abandoned.load(Ordering::Relaxed);
@@ -97,46 +102,14 @@ pub struct Desk {
     is_abandoned: AtomicBool,
 }
 
-/// How a request got past the queue.
-enum Passage {
-    Covered,
-    Answered(Answer),
-}
-
 impl Desk {
     pub fn new(places: Places, timeout: Duration) -> Self {
         let (consoles, ledger, ledger_changed, is_abandoned) = Default::default();
         Self { consoles, dialogs: Dialogs::new(places), ledger, ledger_changed, timeout, is_abandoned }
     }
 
-    /// `conclude` gets the verdict before the next prompt opens, so that what it notes comes in order.
-    pub fn approve<T>(
-        &self,
-        asker: Asker<'_>,
-        question: &Question,
-        scope: Option<&Scope>,
-        conclude: impl FnOnce(Result<Allowed, Denied>) -> T,
-    ) -> T {
-        self.ask(asker, question, scope, |passage| {
-            conclude(passage.and_then(|passage| match passage {
-                Passage::Covered => Ok(Allowed::Covered),
-                Passage::Answered(Answer::Once) => Ok(Allowed::Once),
-                Passage::Answered(Answer::Timed) if scope.is_some() => Ok(Allowed::Timed),
-                Passage::Answered(Answer::Mute) => Err(Denied::Muted),
-                Passage::Answered(_) => Err(Denied::ByUser),
-            }))
-        })
-    }
-
-    pub fn passphrase(&self, asker: Asker<'_>, question: &Question) -> Result<Zeroizing<String>, Denied> {
-        self.ask(asker, question, None, |passage| match passage? {
-            Passage::Answered(Answer::Passphrase(Secret(passphrase))) => Ok(passphrase),
-            _ => Err(Denied::ByUser),
-        })
-    }
-
-    pub fn can_ask(&self) -> bool {
-        self.consoles.any() || self.dialogs.any()
+    pub fn can_ask(&self, caller: &Caller) -> bool {
+        self.consoles.any() || self.dialogs.any(caller.project.as_deref())
     }
 
     /// Ends every timed approval, mute and rate limit.
@@ -155,62 +128,10 @@ impl Desk {
         lock(&self.ledger).expire(now())
     }
 
-    fn ask<T>(
-        &self,
-        asker: Asker<'_>,
-        question: &Question,
-        scope: Option<&Scope>,
-        conclude: impl FnOnce(Result<Passage, Denied>) -> T,
-    ) -> T {
-        let settled = lock(&self.ledger).settled(asker.caller, scope, now());
-        if let Some(verdict) = settled {
-            return conclude(verdict.map(|_| Passage::Covered));
-        }
-        let ticket = lock(&self.ledger).join(asker.caller);
-        let conclusion =
-            conclude(ticket.and_then(|ticket| self.wait_and_ask(ticket, asker, question, scope)));
-        if let Ok(ticket) = ticket {
-            lock(&self.ledger).leave(asker.caller, ticket);
-            self.ledger_changed.notify_all();
-        }
-        conclusion
-    }
-
-    fn wait_and_ask(
-        &self,
-        ticket: Ticket,
-        asker: Asker<'_>,
-        question: &Question,
-        scope: Option<&Scope>,
-    ) -> Result<Passage, Denied> {
-        let watch_for = |time| Watch {
-            connection: asker.connection,
-            deadline: Instant::now() + time,
-            is_abandoned: &self.is_abandoned,
-        };
-        let in_queue = watch_for(self.timeout * TURNS_TO_WAIT);
-        let mut ledger = lock(&self.ledger);
-        loop {
-            in_queue.check()?;
-            if let Some(verdict) = ledger.settled(asker.caller, scope, now()) {
-                return verdict.map(|_| Passage::Covered);
-            }
-            if ledger.take_turn(ticket) {
-                break;
-            }
-            ledger = self.ledger_changed.wait_timeout(ledger, TICK).unwrap_or_else(PoisonError::into_inner).0;
-        }
-        drop(ledger);
-
-        let end = self.prompt(ticket, question, watch_for(self.timeout));
-        lock(&self.ledger).note(asker.caller, scope, &end, now());
-        end.map(Passage::Answered)
-    }
-
-    fn prompt(&self, ticket: Ticket, question: &Question, watch: Watch<'_>) -> Result<Answer, Denied> {
-        match self.consoles.ask(ticket, question, watch) {
-            Err(Denied::NobodyToAsk) => self.dialogs.ask(question, watch),
-            end => end,
+    fn prompt(&self, caller: &Caller, question: &Question, watch: Watch<'_>) -> Ending {
+        match self.consoles.ask(question, watch) {
+            Err(Denied::NobodyToAsk) => self.dialogs.ask(question, caller.project.as_deref(), watch),
+            end => (end, Some("console".into())),
         }
     }
 }

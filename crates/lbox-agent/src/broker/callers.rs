@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
+use lbox_audit::Event;
+
 use crate::in_box::Refusal;
 use crate::{Caller, lock};
 
@@ -11,6 +13,8 @@ pub const MAX_CONNECTIONS: usize = 64;
 const MAX_HINTS: usize = 16;
 /// A box that has been away for this long starts afresh.
 const MEMORY: Duration = Duration::from_secs(600);
+const MINUTE: Duration = Duration::from_secs(60);
+const ROUTINE_PER_MINUTE: usize = 60;
 const NOTE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
@@ -24,6 +28,8 @@ pub struct Memory {
     pub hints: Vec<(String, u16)>,
     pub last_refusal: Option<Refusal>,
     last_flood_note: Option<Instant>,
+    /// When the minute began, and its listings and refused messages so far.
+    routine: Option<(Instant, usize)>,
 }
 
 impl Callers {
@@ -52,6 +58,17 @@ impl Memory {
         self.last_refusal.insert(Refusal { id, reason }).clone()
     }
 
+    /// What to record of a listing or a refused message.
+    pub fn throttle(&mut self, event: Event, now: Instant) -> Option<Event> {
+        let (start, count) = self.routine.filter(|(start, _)| now < *start + MINUTE).unwrap_or((now, 0));
+        self.routine = Some((start, count + 1));
+        match count {
+            ..ROUTINE_PER_MINUTE => Some(event),
+            ROUTINE_PER_MINUTE => Some(Event::Throttled),
+            _ => None,
+        }
+    }
+
     /// Refusals that need no prompt can come by the thousand, so the consoles show only a sample.
     pub fn may_note_flood(&mut self) -> bool {
         let is_due = self.last_flood_note.is_none_or(|last| last.elapsed() >= NOTE_INTERVAL);
@@ -59,5 +76,18 @@ impl Memory {
             self.last_flood_note = Some(Instant::now());
         }
         is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_listings_is_cut_short_and_the_record_says_so() {
+        let (mut memory, now, listing) = (Memory::default(), Instant::now(), Event::KeysListed { count: 1 });
+        let recorded: Vec<_> = (0..32_000).filter_map(|_| memory.throttle(listing.clone(), now)).collect();
+        assert_eq!(recorded, [vec![listing.clone(); ROUTINE_PER_MINUTE], vec![Event::Throttled]].concat());
+        assert_eq!(memory.throttle(listing.clone(), now + MINUTE), Some(listing));
     }
 }

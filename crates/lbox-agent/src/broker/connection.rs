@@ -3,6 +3,7 @@
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 use std::{io, thread};
 
 use lbox_audit::Event;
@@ -96,9 +97,8 @@ impl Connection {
 
     fn list(&self) -> Result<Writer> {
         let (keys, _) = self.keys()?;
-        // Public keys are no secret, so a record that cannot be written stops only signatures.
-        let _ = self.record(&Event::KeysListed { count: keys.len() });
-        let can_ask = self.shared.desk.can_ask();
+        self.record_routine(Event::KeysListed { count: keys.len() });
+        let can_ask = self.shared.desk.can_ask(&self.caller);
         let reply = Writer::message(wire::LIST_ANSWER).count(keys.len());
         Ok(keys.iter().fold(reply, |reply, key| {
             let comment = key.name.as_ref().unwrap_or(&key.comment);
@@ -121,6 +121,12 @@ impl Connection {
         lbox_audit::append(&self.caller.audit, event)
     }
 
+    /// Public keys are no secret, so a record that cannot be written stops only signatures.
+    fn record_routine(&self, event: Event) {
+        let event = lock(&self.memory).throttle(event, Instant::now());
+        let _ = event.map(|event| self.record(&event));
+    }
+
     /// Fails a proper request, and keeps the reason for the box to fetch.
     fn refuse(&mut self, reason: String) -> Writer {
         self.refusal = Some(lock(&self.memory).refuse(reason));
@@ -129,7 +135,7 @@ impl Connection {
 
     /// Fails a message that should not have been sent, slowly enough that a flood of them costs little.
     fn reject(&self, reason: String) -> Vec<u8> {
-        let _ = self.record(&Event::MessageRefused { reason });
+        self.record_routine(Event::MessageRefused { reason });
         thread::sleep(PAUSE);
         vec![wire::FAILURE]
     }

@@ -11,6 +11,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -56,6 +57,7 @@ struct Shared {
     keyring: Keyring,
     desk: Desk,
     callers: Callers,
+    ends_when_idle: AtomicBool,
     /// Until it is passed on.
     lock: Mutex<Option<File>>,
     ending: Mutex<Option<Ending>>,
@@ -83,6 +85,7 @@ pub fn run(places: &Places, dirs: &Dirs, home: &Path, options: Options) -> Resul
         keyring: Keyring::new(dirs, home),
         desk: Desk::new(places.clone(), options.timeout),
         callers: Callers::default(),
+        ends_when_idle: AtomicBool::new(!options.stay),
         lock: Mutex::new(Some(lock)),
         ending: Mutex::default(),
         wake,
@@ -121,7 +124,7 @@ fn accept_all(
         let is_lost =
             lock(&shared.lock).as_ref().is_some_and(|file| file.metadata().is_ok_and(|it| it.nlink() == 0));
         let is_idle = shared.desk.is_blank() && last_used.elapsed() > IDLE_TIME;
-        if is_lost || (is_idle && !shared.options.stay) {
+        if is_lost || (is_idle && shared.ends_when_idle.load(Ordering::Relaxed)) {
             return Ok(Ending::Now);
         }
 
@@ -138,7 +141,7 @@ fn accept_all(
 
 impl Shared {
     fn host_caller(&self) -> Caller {
-        Caller { name: "host".into(), project: None, audit: self.places.host_audit() }
+        Caller { name: "host".into(), start: 0, project: None, audit: self.places.host_audit() }
     }
 
     fn end(&self, ending: Ending) {

@@ -3,6 +3,7 @@
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{io, process, thread};
 
 use lbox_base::{Channel, Context, Report, Result};
@@ -48,6 +49,10 @@ fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
             let file = lock(&shared.lock).take();
             shared.end(Ending::WhenDone);
             channel.send_with(&DONE, file.as_ref().map(AsFd::as_fd).as_slice())
+        }
+        Order::Stay => {
+            shared.ends_when_idle.store(false, Ordering::Relaxed);
+            channel.send(&DONE)
         }
         Order::Stop => {
             channel.send(&DONE)?;

@@ -80,6 +80,10 @@ impl Style {
         self.paint(if is_armed { BOLD } else { DIM }, &self.fit(&format!("{seconds:>2}s  {keys}")))
     }
 
+    pub fn awaiting_enter(&self) -> String {
+        self.paint(BOLD, &self.fit("The passphrase prompt has closed. Press Enter to go on."))
+    }
+
     /// A line that wraps could not be redrawn.
     fn fit(&self, line: &str) -> String {
         line.chars().take(self.width.saturating_sub(1)).collect()

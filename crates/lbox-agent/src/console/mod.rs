@@ -17,6 +17,7 @@ use rustix::io::retry_on_intr;
 use terminal::Terminal;
 use zeroize::Zeroizing;
 
+use crate::ask::Wants;
 use crate::control::{FromConsole, ToConsole};
 use crate::{Broker, Places};
 
@@ -46,14 +47,23 @@ pub fn run_on(
     crate::hide_memory()?;
     let terminal = Terminal::take(input, output).context("cannot set up the terminal")?;
     let has_color = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let mut awaits_enter = false;
     loop {
         let broker = Broker::connect_or_start(places, &start_broker)?.attach_console()?;
         let (prompt, held, status, last_activity) = Default::default();
-        let mut console =
-            Console { terminal: &terminal, broker, has_color, prompt, held, status, last_activity };
+        let mut console = Console {
+            terminal: &terminal,
+            broker,
+            has_color,
+            prompt,
+            held,
+            status,
+            last_activity,
+            awaits_enter,
+        };
         match console.serve().context("cannot use the terminal")? {
             End::Quit => return Ok(()),
-            End::BrokerLeft => {}
+            End::BrokerLeft => awaits_enter = console.awaits_enter || console.wants_passphrase(),
         }
     }
 }
@@ -74,6 +84,8 @@ struct Console<'a> {
     status: String,
     /// Of the last keystroke or the end of the last prompt.
     last_activity: Option<Instant>,
+    /// A passphrase prompt closed under the user's hands, so keys up to Enter may be the rest of it.
+    awaits_enter: bool,
 }
 
 impl Console<'_> {
@@ -112,6 +124,11 @@ impl Console<'_> {
             self.last_activity.replace(Instant::now()).is_none_or(|last| last.elapsed() >= DEAD_TIME);
         let message = match (&buffer[..length], &mut self.prompt) {
             ([] | [CTRL_C | CTRL_D], _) => return Ok(false),
+            (input, prompt) if self.awaits_enter => {
+                self.awaits_enter = !input.iter().any(|byte| b"\r\n".contains(byte));
+                prompt.iter_mut().for_each(|prompt| prompt.armed_at = Instant::now() + DEAD_TIME);
+                None
+            }
             (b"q", None) if is_deliberate => return Ok(false),
             (b"r", None) if is_deliberate => Some(FromConsole::Reset),
             (_, None) => None,
@@ -136,6 +153,7 @@ impl Console<'_> {
                 self.prompt = Some(Prompt::new(id, question.wants, time_left, Instant::now()));
             }
             ToConsole::Close { id } if self.prompt.as_ref().is_some_and(|it| it.id == id) => {
+                self.awaits_enter |= self.wants_passphrase();
                 self.close_prompt()?
             }
             ToConsole::Close { .. } => {}
@@ -151,6 +169,10 @@ impl Console<'_> {
         Ok(())
     }
 
+    fn wants_passphrase(&self) -> bool {
+        self.prompt.as_ref().is_some_and(|prompt| prompt.wants == Wants::Passphrase)
+    }
+
     fn close_prompt(&mut self) -> io::Result<()> {
         self.prompt = None;
         self.last_activity = Some(Instant::now());
@@ -164,7 +186,12 @@ impl Console<'_> {
     }
 
     fn redraw_status(&mut self) -> io::Result<()> {
-        let status = self.style().status(self.prompt.as_ref(), Instant::now());
+        let style = self.style();
+        let status = if self.awaits_enter {
+            style.awaiting_enter()
+        } else {
+            style.status(self.prompt.as_ref(), Instant::now())
+        };
         if status != self.status {
             self.print(&status)?;
             self.status = status;

@@ -11,6 +11,8 @@ pub use binds::Binds;
 use git::Object;
 use signed::{Login, Signature};
 
+const MAX_RECORDED_REFS: usize = 16;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Purpose {
     kind: Kind,
@@ -28,6 +30,8 @@ enum Kind {
     Login {
         user: String,
         host: Option<Host>,
+        /// Whether the signed data has the host key. If not, only the session-bind vouches for it.
+        is_host_bound: bool,
     },
     Unrecognised {
         bytes: usize,
@@ -58,7 +62,11 @@ impl Purpose {
         } else if let Ok(login) = Login::parse(data) {
             let bind = binds.iter().find(|bind| !bind.is_forwarding && bind.session == login.session);
             let key = bind.map(|bind| bind.host_key).filter(|key| login.host_key.is_none_or(|it| it == *key));
-            Kind::Login { user: login.user.into(), host: key.map(host) }
+            Kind::Login {
+                user: login.user.into(),
+                host: key.map(host),
+                is_host_bound: login.host_key.is_some(),
+            }
         } else {
             Kind::Unrecognised { bytes: data.len() }
         };
@@ -75,8 +83,8 @@ impl Purpose {
             Kind::Git(Object::Tag { .. }) => &["tag"],
             Kind::Git(Object::Push { remote, .. }) => &["push", remote],
             Kind::Signature { namespace } => &["signature", namespace],
-            Kind::Login { user, host: Some(Host { fingerprint, name: Some(_) }) } => {
-                &["login", user, fingerprint]
+            Kind::Login { user, host: Some(Host { fingerprint, name: Some(_) }), is_host_bound } => {
+                &[if *is_host_bound { "host-bound login" } else { "login" }, user, fingerprint]
             }
             Kind::Login { .. } | Kind::Unrecognised { .. } => return None,
         };
@@ -90,9 +98,12 @@ impl Purpose {
             Kind::Git(Object::Tag { name, subject, tagger }) => {
                 Recorded::Tag { name, subject, author: tagger }
             }
-            Kind::Git(Object::Push { .. }) => Recorded::Signature { namespace: "git".into() },
+            Kind::Git(Object::Push { remote, refs }) => {
+                let ref_count = refs.len();
+                Recorded::Push { remote, refs: refs.into_iter().take(MAX_RECORDED_REFS).collect(), ref_count }
+            }
             Kind::Signature { namespace } => Recorded::Signature { namespace },
-            Kind::Login { user, host } => Recorded::Login {
+            Kind::Login { user, host, .. } => Recorded::Login {
                 user,
                 host: host.as_ref().and_then(|host| host.name.clone()),
                 host_key_fingerprint: host.map(|host| host.fingerprint),

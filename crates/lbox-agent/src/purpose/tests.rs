@@ -39,7 +39,11 @@ fn an_object_is_shown_only_if_it_is_what_is_signed() {
     for (data, object, expected) in [
         (sshsig("git", "sha512", COMMIT), COMMIT, r#"sign a git commit "Fix it" by "A <a@example.com>""#),
         (sshsig("git", "sha256", TAG), TAG, r#"sign a git tag "v1" by "T <t@example.com>""#),
-        (sshsig("git", "sha512", PUSH), PUSH, r#"sign a git push certificate for "example.com:r""#),
+        (
+            sshsig("git", "sha512", PUSH),
+            PUSH,
+            r#"sign a git push certificate for "refs/heads/main" at "example.com:r""#,
+        ),
         (sshsig("git", "sha512", TAG), COMMIT, unknown),
         (sshsig("git", "sha512", "text"), "text", unknown),
         (sshsig("git", "sha512", &two_authors), &two_authors, unknown),
@@ -74,6 +78,22 @@ fn a_destination_needs_a_bind_of_this_very_session() {
         assert_eq!(purpose.summary(), expected);
         assert_eq!(purpose.scope().is_some(), expected == verified, "{expected}");
     }
+}
+
+#[test]
+fn a_login_that_names_no_host_is_marked_and_approved_apart() {
+    let [plain, bound] =
+        [None, Some("a")].map(|key| purpose(&login("id", "git", key), "", &[bind("a", "id", false)]));
+    let is_marked = |purpose: &Purpose| purpose.facts().iter().any(|it| it.value.contains("names no host"));
+    assert!(is_marked(&plain) && !is_marked(&bound));
+    assert_ne!(plain.scope(), bound.scope());
+}
+
+#[test]
+fn a_push_certificate_is_recorded_with_its_refs() {
+    let (remote, refs) = ("example.com:r".into(), vec!["refs/heads/main".into()]);
+    let recorded = purpose(&sshsig("git", "sha512", PUSH), PUSH, &[]).for_audit();
+    assert_eq!(recorded, lbox_audit::Purpose::Push { remote, refs, ref_count: 1 });
 }
 
 #[test]

@@ -40,8 +40,8 @@ impl Purpose {
                 vec![Fact::warning("this could be any commit or tag")]
             }
             Kind::Signature { namespace } => vec![said("Namespace", namespace)],
-            Kind::Login { user, host } => {
-                [said("User", user)].into_iter().chain(destination(host.as_ref())).collect()
+            Kind::Login { user, host, is_host_bound } => {
+                [said("User", user)].into_iter().chain(destination(host.as_ref(), *is_host_bound)).collect()
             }
             Kind::Unrecognised { bytes } => {
                 vec![Fact::warning(format!("these {bytes} bytes are neither a login nor an SSH signature"))]
@@ -58,7 +58,9 @@ impl Purpose {
                 format!(" {} by {}", quoted(subject), quoted(author))
             }
             Kind::Git(Object::Tag { name, tagger, .. }) => format!(" {} by {}", quoted(name), quoted(tagger)),
-            Kind::Git(Object::Push { remote, .. }) => format!(" for {}", quoted(remote)),
+            Kind::Git(Object::Push { remote, refs }) => {
+                format!(" for {} at {}", quoted(&refs.join(" ")), quoted(remote))
+            }
             Kind::Signature { namespace } if namespace == "git" => String::new(),
             Kind::Signature { namespace } => format!(" in namespace {}", quoted(namespace)),
             Kind::Login { user, .. } => format!(" as {}", quoted(user)),
@@ -91,10 +93,12 @@ impl Purpose {
     }
 }
 
-fn destination(host: Option<&Host>) -> Vec<Fact> {
+fn destination(host: Option<&Host>, is_host_bound: bool) -> Vec<Fact> {
     let Some(Host { fingerprint, name }) = host else {
         return vec![Fact::warning("this could be a login to any server")];
     };
     let unknown = name.is_none().then(|| Fact::warning("your known_hosts has no name for this host key"));
-    [Fact::new("Host key", fingerprint)].into_iter().chain(unknown).collect()
+    // No warning, since this is all that many forges offer.
+    let unbound = (!is_host_bound).then(|| Fact::new("", "(the signature itself names no host)"));
+    [Fact::new("Host key", fingerprint)].into_iter().chain(unbound).chain(unknown).collect()
 }

@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use lbox_agent::console;
 use lbox_agent::in_box::Client;
+use lbox_agent::wire::{self, Request};
 use lbox_audit::Answer;
 use lbox_base::Result;
 use nix::sys::pthread::pthread_kill;
@@ -104,6 +105,8 @@ fn two_consoles_share_a_prompt_and_the_desktop_takes_over_from_the_last() {
     thread::scope(|scope| {
         scope.spawn(|| rig.commit("a", "Orphan").unwrap_err());
         second.read_to("Orphan");
+        // A key that comes as the prompt opens is discarded.
+        second.read_to("[y] allow once");
         second.press("\x03");
     });
     assert_has(&rig.prompts()[0], &["Orphan"]);
@@ -132,4 +135,35 @@ fn without_a_terminal_the_console_says_so() {
     let report =
         console::run_on(null.as_fd(), null.as_fd(), &rig.places, || Command::new("true")).unwrap_err();
     assert_has(&report.message, &["needs a terminal"]);
+}
+
+#[test]
+fn typing_a_passphrase_answers_no_other_request() {
+    let rig = Rig::new();
+    rig.succeed("mkdir .ssh; ssh-keygen -q -a 1 -t ed25519 -N tiger -f .ssh/id_ed25519");
+    let (mut screen, stream) = (Screen::open(&rig), rig.connect("a"));
+    let key = &Client::from(rig.connect("a")).keys().unwrap()[1].blob;
+    wire::write_frame(&stream, &Request::Sign { key, data: b"x", flags: 0 }.encode()).unwrap();
+    screen.read_to("[y] allow once");
+    thread::scope(|scope| {
+        scope.spawn(|| rig.commit("a", "Slipped").unwrap());
+        eventually("the second waits", || rig.requests("a") == 2);
+        screen.press("y");
+        assert!(!screen.read_to("Passphrase (not shown").contains("Slipped"));
+
+        drop(stream);
+        screen.read_to("Slipped");
+        screen.read_to("Press Enter");
+        for key in ["t", "\r"] {
+            // Past the time in which any prompt ignores keys.
+            thread::sleep(std::time::Duration::from_secs(1));
+            screen.press(key);
+        }
+        screen.read_to("[y] allow once");
+        screen.press("y");
+    });
+    assert!(matches!(rig.answers("a")[..], [Answer::Once, Answer::Failed { .. }, Answer::Once]));
+    assert_has(&rig.events("a").last().unwrap().to_string(), &["asked through console"]);
+    screen.press("\x03");
+    screen.assert_ends_restored();
 }

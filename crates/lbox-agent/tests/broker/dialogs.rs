@@ -103,3 +103,47 @@ fn a_timeout_denies() {
     assert_has(&rig.commit("a", "x").unwrap_err(), &["not answered in time"]);
     assert_eq!(rig.answers("a"), [Answer::TimedOut]);
 }
+
+fn force(rig: &Rig, askpass: &Path) {
+    rig.remember(&[("SSH_ASKPASS", askpass), ("SSH_ASKPASS_REQUIRE", Path::new("force"))]);
+}
+
+#[test]
+fn a_forced_askpass_is_recorded_and_ends_with_the_next_command_or_boot() {
+    let rig = Rig::new();
+    force(&rig, Path::new("/bin/true"));
+    rig.commit("a", "x").unwrap();
+    assert_has(&rig.events("a").last().unwrap().to_string(), &["allowed once", "asked through /bin/true"]);
+    rig.remember(&[]);
+    assert_has(&rig.commit("a", "x").unwrap_err(), &["nowhere to ask"]);
+
+    force(&rig, Path::new("/bin/true"));
+    let (file, boot) = (rig.dirs.data.join("agent/session.json"), "/proc/sys/kernel/random/boot_id");
+    let saved = fs::read_to_string(&file).unwrap();
+    fs::write(file, saved.replace(fs::read_to_string(boot).unwrap().trim(), "earlier")).unwrap();
+    assert_has(&rig.commit("a", "x").unwrap_err(), &["nowhere to ask"]);
+}
+
+#[test]
+fn a_program_in_the_project_does_not_answer_for_its_box() {
+    let rig = Rig::new();
+    rig.succeed("mkdir a b; cp /bin/true a/true; ln -s /bin/true a/link; ln -s a/link true");
+    for askpass in ["a/true", "a/link", "true"] {
+        force(&rig, &rig.path(askpass));
+        assert_has(&rig.commit("a", "x").unwrap_err(), &["nowhere to ask"]);
+        rig.commit("b", "x").unwrap();
+    }
+}
+
+#[test]
+fn a_covered_request_can_still_ask_for_the_passphrase() {
+    let rig = Rig::new();
+    rig.succeed("mkdir .ssh; ssh-keygen -q -a 1 -t ed25519 -N sesame -f .ssh/id_ed25519");
+    let client = Client::from(rig.connect("a"));
+    let sign = || sign_with(&client, &client.keys().unwrap()[1].blob, &sshsig("file", "x"));
+    rig.askpass("case $1 in *wants*) echo remember ;; *) false ;; esac");
+    assert_has(&sign().unwrap_err(), &["stays locked"]);
+    rig.askpass("echo sesame");
+    sign().unwrap();
+    assert_eq!(rig.answers("a").last(), Some(&Answer::Covered));
+}

@@ -82,7 +82,11 @@ impl Rig {
     pub fn askpass(&self, answer: &str) {
         let log = r#"printf '%s: %s\0' "$SSH_ASKPASS_PROMPT" "$1" >> prompts"#;
         let script = self.script("askpass", &format!("{log}\n{answer}"));
-        self.remember(&[("SSH_ASKPASS", &script), ("SSH_ASKPASS_REQUIRE", Path::new("force"))]);
+        self.remember(&[
+            ("SSH_ASKPASS", &script),
+            ("WAYLAND_DISPLAY", &script),
+            ("SSH_ASKPASS_REQUIRE", Path::new("prefer")),
+        ]);
     }
 
     pub fn prompts(&self) -> Vec<String> {
@@ -109,6 +113,7 @@ impl Rig {
     pub fn caller(&self, name: &str) -> Caller {
         Caller {
             name: name.into(),
+            start: 0,
             project: Some(self.path(name)),
             audit: self.path(&format!("{name}.jsonl")),
         }

@@ -21,7 +21,7 @@ pub struct SshAgent {
     /// How long the daemon waits for an answer before it denies
     #[arg(long, value_name = "SECONDS", requires = "daemon", value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: Option<u64>,
-    /// Print the socket that puts a program on the host behind the same prompts
+    /// Keep the broker running, and print the socket that puts a program on the host behind the same prompts
     #[arg(long, group = "mode")]
     socket: bool,
     /// End the broker, and with it every timed approval and unlocked key
@@ -33,6 +33,7 @@ impl SshAgent {
     pub fn run(&self, context: &Context) -> Result<()> {
         let places = agent::places(context);
         if self.socket {
+            Broker::connect_or_start(&places, agent::broker_command)?.stay()?;
             return output::line(places.host_socket().display());
         }
         if self.stop {
