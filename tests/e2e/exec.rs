@@ -17,15 +17,9 @@ fn on_host(project: &Project, script: &str) -> Run {
     project.command("bash").args(["-c", script])
 }
 
-/// Whoever runs the tests may ignore some signals, and that would be inherited.
-fn with_default_signals(project: &Project) -> Run {
-    project.command("env").arg("--default-signal")
-}
-
 /// An interactive shell on the host, with job control.
 fn host_shell(project: &Project) -> Terminal {
-    let mut terminal =
-        with_default_signals(project).args(["bash", "--norc", "-i"]).env("PS1", "host> ").terminal();
+    let mut terminal = project.command("bash").args(["--norc", "-i"]).env("PS1", "host> ").terminal();
     terminal.expect("host> ");
     terminal
 }
@@ -127,7 +121,7 @@ fn signals_reach_the_command_unless_the_caller_ignores_them() {
     let project = started(&world);
     let script = "for s in HUP INT QUIT USR1 USR2; do trap \"echo got SIG$s\" $s; done
         trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done";
-    let running = with_default_signals(&project).args(["lbox", "exec", "sh", "-c", script]).spawn();
+    let running = project.lbox(["exec", "sh", "-c", script]).spawn();
     running.expect("ready");
     for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGUSR1, Signal::SIGUSR2] {
         running.signal(signal);

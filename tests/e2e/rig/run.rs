@@ -97,10 +97,11 @@ impl Run {
         Terminal::start(self.env("TERM", "xterm-256color").command(&["--ctty"]), uid)
     }
 
-    /// `setsid` keeps it from the terminal of whoever runs the tests. Both wrappers exec, so the pid stays.
+    /// It gets neither the terminal nor the ignored signals of whoever runs the tests. Every wrapper execs,
+    /// so the pid stays.
     fn command(&self, setsid_options: &[&str]) -> Command {
-        let mut command = Command::new("/usr/bin/setsid");
-        command.args(setsid_options).current_dir(&self.folder);
+        let mut command = Command::new("/usr/bin/env");
+        command.args(["--default-signal", "/usr/bin/setsid"]).args(setsid_options).current_dir(&self.folder);
         command.env_clear().env("PATH", Self::PATH).env("LANG", "C.UTF-8");
         if let Some((User { name, uid, gid, extra_gid, home }, _)) = &self.users {
             command.arg("/usr/bin/setpriv");
