@@ -154,7 +154,8 @@ fn a_killed_supervisor_leaves_no_process_and_the_next_command_works() {
     let supervisor = boxes(&world)[0]["pid"].as_i64().unwrap().try_into().unwrap();
     kill(Pid::from_raw(supervisor), Signal::SIGKILL).unwrap();
     let ended = attached.wait();
-    assert!([125, 137].contains(&ended.code), "{ended}");
+    // The init may see its supervisor go, and ask the command to end, before the kernel kills both.
+    assert!([125, 137, 143].contains(&ended.code), "{ended}");
     wait_until("every process to end", || lbox_processes(&world).is_empty());
     assert_eq!(boxes(&world)[0]["status"], "stopped");
     assert_eq!(project.sh("cat /note").ok().stdout, "kept\n");

@@ -154,7 +154,7 @@ fn a_project_that_wants_the_hosts_devices_and_display_starts() {
     let project =
         busybox(&world, "app", json!({ "runArgs": volumes.map(|volume| format!("--volume={volume}")) }));
     let up = project.lbox(["up", "--trust"]).ok();
-    up.says("at /dev is left out").says("/sys/fs/cgroup").says("no such display").says("container engine");
+    up.says("at /dev is left out").says("/sys/fs/cgroup").says("no such display").says("private Podman");
     project.sh("test -c /dev/null -a ! -e /dev/bus -a ! -e /tmp/.X11-unix").ok();
 
     world.user.write("/tmp/.X11-unix/X0".as_ref(), "");

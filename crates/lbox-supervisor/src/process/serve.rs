@@ -18,15 +18,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, wait};
 use serde::de::IgnoredAny;
 
+use super::idle::{CHECK_INTERVAL, IdleWatch};
 use super::log::Log;
 use crate::boxes::BoxDir;
 use crate::engine::{Engine, Surroundings};
 use crate::protocol::{Description, Errand, Request, VERSION};
 use crate::rootfs::Rootfs;
 
-/// How long after its last window closed an editor counts as gone. A reload takes less.
-const EDITOR_GRACE: Duration = Duration::from_secs(15);
-const IDLE_CHECK: Duration = Duration::from_secs(3);
 /// A CLI that is suspended halfway through a message must not hold up the others.
 const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -73,16 +71,16 @@ impl Supervisor {
 
     fn serve_until_stop(&mut self) -> &'static str {
         let mut clients: Vec<Channel> = Vec::new();
-        let mut last_used = Instant::now();
-        let mut last_check = Instant::now();
+        let mut idle = IdleWatch::new();
         loop {
             let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.has_editor();
+            // `ready` is read below in this order.
             let sockets: Vec<_> = [self.steward.as_fd(), self.control.as_fd()]
                 .into_iter()
                 .chain(clients.iter().map(AsFd::as_fd))
                 .chain(self.engine.as_ref().and_then(Engine::watched))
                 .collect();
-            let mut ready = self.wait(&sockets, watches_editor.then_some(IDLE_CHECK)).into_iter();
+            let mut ready = self.wait(&sockets, watches_editor.then_some(CHECK_INTERVAL)).into_iter();
             self.log.collect();
 
             if self.asked_to_stop() {
@@ -93,7 +91,7 @@ impl Supervisor {
             }
 
             if !clients.is_empty() {
-                last_used = Instant::now();
+                idle.note_use();
             }
             let has_caller = ready.next() == Some(true);
             clients.retain(|client| ready.next() != Some(true) || self.answer(client).is_ok());
@@ -109,15 +107,8 @@ impl Supervisor {
                 clients.extend(client.set_timeout(Some(CLIENT_PATIENCE)).map(|()| client));
             }
 
-            if watches_editor
-                && clients.is_empty()
-                && last_used.elapsed() > EDITOR_GRACE
-                && last_check.elapsed() >= IDLE_CHECK
-            {
-                last_check = Instant::now();
-                if self.editor_has_gone() {
-                    return "its editor was closed (set \"shutdownAction\": \"none\" to keep it running)";
-                }
+            if watches_editor && clients.is_empty() && idle.editor_has_gone(&self.dir) {
+                return "its editor was closed (set \"shutdownAction\": \"none\" to keep it running)";
             }
         }
     }
@@ -162,11 +153,6 @@ impl Supervisor {
             self.asked_to_stop();
             std::iter::from_fn(reap).for_each(|ended| inits.retain(|pid| *pid != ended));
         }
-    }
-
-    fn editor_has_gone(&self) -> bool {
-        let status = crate::gateway::connect(&self.dir).and_then(|gateway| gateway.status());
-        status.is_ok_and(|status| status.editor_idle_seconds >= Some(EDITOR_GRACE.as_secs()))
     }
 
     fn answer(&mut self, client: &Channel) -> io::Result<()> {
