@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::Args;
-use lbox_base::{Report, Result};
+use lbox_base::Result;
 use lbox_plan::{Env, MountSource};
 use lbox_runtime::init::{Exit, StartError};
-use lbox_supervisor::Running;
 use nix::sys::signal::{Signal, raise};
 
 use crate::context::Context;
-use crate::output;
 use crate::process::{Remote, attach};
-use crate::start::{Starter, lifecycle};
+use crate::{output, start};
 
 /// Run a command in the box, starting the box if it is stopped
 ///
@@ -95,22 +93,7 @@ impl Options {
 }
 
 fn connect(context: &Context) -> Result<Remote> {
-    let (dir, record) = context.nearest_box()?;
-    if let Some(running) = Running::find(&dir)? {
-        let remote = Remote::new(dir, record, running)?;
-        if !remote.description.shows(&remote.record.project.folder) {
-            let report =
-                Report::new("the project's folder was replaced, and the box still shows the old one");
-            return Err(report.or_hint("`lbox up` starts it again"));
-        }
-        return Ok(remote);
-    }
-    let starter = Starter::new(context, record.project.folder)?;
-    let mut remote = starter.resume()?;
-    if let Err(report) = lifecycle::run_after_resume(&mut remote) {
-        output::notice(report);
-    }
-    Ok(remote)
+    start::connect(context, context.nearest_box()?)
 }
 
 /// Where the box sees a folder of the project. The project's own folder is the workspace.

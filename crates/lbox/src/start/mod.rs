@@ -163,6 +163,25 @@ impl<'a> Starter<'a> {
     }
 }
 
+/// The running box. A stopped one is started as last approved.
+pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Remote> {
+    if let Some(running) = Running::find(&dir)? {
+        let remote = Remote::new(dir, record, running)?;
+        if !remote.description.shows(&remote.record.project.folder) {
+            let report =
+                Report::new("the project's folder was replaced, and the box still shows the old one");
+            return Err(report.or_hint("`lbox up` starts it again"));
+        }
+        return Ok(remote);
+    }
+    let starter = Starter::new(context, record.project.folder)?;
+    let mut remote = starter.resume()?;
+    if let Err(report) = lifecycle::run_after_resume(&mut remote) {
+        output::notice(report);
+    }
+    Ok(remote)
+}
+
 /// Gives a running box the network rules that hold now.
 pub fn refresh_network(context: &Context, dir: &BoxDir, record: &Record) -> Result<()> {
     let Some(running) = Running::find(dir)? else { return Ok(()) };
