@@ -1,0 +1,5 @@
+//! The Docker-compatible shim.
+
+mod program;
+
+pub use program::program;
