@@ -50,6 +50,16 @@ pub fn start_detached(command: &mut Command) {
     unsafe { command.pre_exec(leave_parent) };
 }
 
+/// Like [`start_detached`], but its standard input becomes its controlling terminal.
+pub fn start_on_terminal(command: &mut Command) {
+    let steps = || {
+        leave_parent()?;
+        Ok(ioctl_tiocsctty(rustix::stdio::stdin())?)
+    };
+    // SAFETY: the steps only make system calls.
+    unsafe { command.pre_exec(steps) };
+}
+
 fn leave_parent() -> io::Result<()> {
     setsid()?;
     // SAFETY: descriptors are only marked to close at `exec`, so their owners can still use them.

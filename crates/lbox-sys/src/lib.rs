@@ -9,7 +9,7 @@ mod mount;
 
 use std::io;
 
-pub use child::{Identity, NewSession, start_as, start_detached};
+pub use child::{Identity, NewSession, start_as, start_detached, start_on_terminal};
 pub use fork::{exit_at_once, fork};
 pub use keyring::replace_session_keyring;
 pub use mount::{MountChange, change_mount};
