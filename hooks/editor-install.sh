@@ -1,5 +1,8 @@
 #!/bin/sh
-# Usage: install COMMAND... --install-extension=NAME...
+# Usage: install FAILURES COMMAND... --install-extension=NAME...
+# Adds the name of each extension that fails to the file FAILURES.
+failures=$1
+shift
 "$@" && exit
 
 # Usage: alone OPTION COMMAND... Runs the command with no other extension than OPTION's.
@@ -23,6 +26,7 @@ for option; do
     --install-extension=*)
         alone "$option" "$@" >/dev/null 2>&1 && continue
         printf 'cannot install the extension %s\n' "${option#*=}" >&2
+        printf '%s\n' "${option#*=}" >>"$failures"
         status=1
         ;;
     esac

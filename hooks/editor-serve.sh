@@ -1,13 +1,7 @@
 #!/bin/sh
-# Usage: serve SOCKET DATA_DIR PROJECT_SETTINGS COMMAND...
+# Usage: serve SOCKET DATA_DIR COMMAND...
 set -e
 mkdir -p -- "$(dirname -- "$1")" "$2/data/User" "$2/data/Machine"
-
-# Written only when the project's settings change, so that edits made in the editor last until then.
-if [ "$(cat -- "$2/project-settings.json" 2>/dev/null)" != "$3" ]; then
-    printf '%s\n' "$3" >"$2/data/Machine/settings.json"
-    printf '%s\n' "$3" >"$2/project-settings.json"
-fi
 
 # code-server's page and extensions go by these, not by the server's options.
 # Every box is a first run to it, and its tour takes the focus from whoever is typing.
@@ -25,5 +19,5 @@ export VSCODE_PROXY_URI="${VSCODE_PROXY_URI-}"
 
 # A server that was killed leaves its socket, and openvscode-server will not replace it.
 rm -f -- "$1"
-shift 3
+shift 2
 exec "$@"

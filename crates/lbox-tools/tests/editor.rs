@@ -226,6 +226,7 @@ fn an_images_text_stays_text_in_scripts_and_arguments() {
         Command::new("sh").args(["-c", &script.replace("\nexec ", "\nprintf '%s\\n' ")]).output().unwrap();
     assert!(String::from_utf8(words.stdout).unwrap().lines().any(|word| word == version));
 
-    let command = Editor::in_root(&image.path).unwrap().install_command("/data", &["--auth=none"]);
+    let command =
+        Editor::in_root(&image.path).unwrap().install_command("/data", "/failures", &["--auth=none"]);
     assert_eq!(command.last().unwrap(), "--install-extension=--auth=none");
 }

@@ -1,4 +1,7 @@
-//! The editor server in a box.
+//! The browser editor's server in a box, and what it shares with desktop editors.
+
+pub mod extensions;
+pub mod machine_settings;
 
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -18,7 +21,8 @@ use crate::context::Context;
 use crate::process::{Remote, has_input};
 use crate::{images, output};
 
-const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+/// What to encode of a folder in a URL.
+pub const IN_FOLDER: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 /// `[["skipWelcome","true"]]`. openvscode-server's tour would take the focus from whoever is typing.
 const SKIP_TOUR: &str = "payload=%5B%5B%22skipWelcome%22,%22true%22%5D%5D";
 const START_PATIENCE: Duration = Duration::from_secs(60);
@@ -47,14 +51,18 @@ pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) 
     let dialer = remote.running.session()?;
     dialer.send(&Request::Dial).context("the box's init does not answer")?;
     let answers = || Address::Socket(EDITOR_SOCKET.into()).dial(&dialer).is_ok();
-    if !answers() {
-        let extensions = remote.plan().extensions.clone();
+    let had_failures = extensions::report_failures(&remote.dir);
+    let is_running = answers();
+    if !is_running || had_failures {
         let kit = find(context, settings, remote.plan())?;
-        output::step("Starting the editor");
-        kit.tools.into_iter().try_for_each(|tool| remote.running.mount(tool))?;
-        await_start(&remote.service("editor", kit.serve)?, answers)?;
-        if !extensions.is_empty() {
-            output::step(format!("Installing {} in the background; see `lbox logs`", extensions.join(", ")));
+        if !is_running {
+            output::step("Starting the editor");
+            kit.tools.into_iter().try_for_each(|tool| remote.running.mount(tool))?;
+            machine_settings::apply(remote, EDITOR_DATA).err().iter().for_each(output::advice);
+            await_start(&remote.service("editor", kit.serve)?, answers)?;
+        }
+        if !remote.plan().extensions.is_empty() {
+            extensions::announce(remote.plan());
             remote.service("installer of extensions", kit.install_extensions)?;
         }
     }
@@ -77,7 +85,7 @@ pub fn ticket_url(remote: &Remote) -> Result<String> {
 }
 
 fn with_view(url: &str, remote: &Remote) -> String {
-    let folder = utf8_percent_encode(&remote.plan().workspace_folder, IN_QUERY);
+    let folder = utf8_percent_encode(&remote.plan().workspace_folder, IN_FOLDER);
     format!("{url}&folder={folder}&{SKIP_TOUR}")
 }
 
@@ -132,10 +140,13 @@ fn kit(editor: &Editor, (layers, folder): (Vec<PathBuf>, PathBuf), cache: &Path,
     let name = |mount: &str| mount.rsplit('/').next().unwrap_or(mount).to_owned();
     let runtime =
         Tool { name: name(EDITOR_RUNTIME_MOUNT), layers: vec![editor.runtime(cache)?], folder: "/".into() };
-    let settings = format!("{:#}", serde_json::Value::from(plan.editor_settings.clone()));
     Ok(Kit {
         tools: [Tool { name: name(EDITOR_MOUNT), layers, folder }, runtime],
-        serve: editor.serve_command(EDITOR_SOCKET, EDITOR_DATA, &settings),
-        install_extensions: editor.install_command(EDITOR_DATA, &plan.extensions),
+        serve: editor.serve_command(EDITOR_SOCKET, EDITOR_DATA),
+        install_extensions: editor.install_command(
+            EDITOR_DATA,
+            &extensions::failures_file(),
+            &plan.extensions,
+        ),
     })
 }

@@ -148,6 +148,30 @@ pub(super) fn host_path<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Pa
     }
 }
 
+pub(super) fn default_editor<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    let name = String::deserialize(input)?;
+    if name == "browser" || EditorSettings::DESKTOP_EDITORS.contains(&name.as_str()) {
+        return Ok(Some(name));
+    }
+    let known = EditorSettings::DESKTOP_EDITORS.join(", ");
+    Err(D::Error::custom(format!("unknown editor `{name}`, expected one of browser, {known}")))
+}
+
+pub(super) fn editor_programs<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<BTreeMap<String, PathBuf>, D::Error> {
+    let check = |(name, path): (String, String)| {
+        if !EditorSettings::DESKTOP_EDITORS.contains(&name.as_str()) {
+            Err(D::Error::unknown_field(&name, &EditorSettings::DESKTOP_EDITORS))
+        } else if !is_host_path(&path) {
+            Err(D::Error::custom(format!("the path of `{name}` must start with / or ~/")))
+        } else {
+            Ok((name, path.into()))
+        }
+    };
+    BTreeMap::deserialize(input)?.into_iter().map(check).collect()
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with `repository`")]
 pub(super) struct DotfilesTable {

@@ -54,6 +54,19 @@ pub struct EditorSettings {
     pub image: Option<String>,
     /// The command that opens a URL.
     pub browser: Option<String>,
+    /// What `open` opens: `browser`, or one of [`Self::DESKTOP_EDITORS`].
+    #[serde(deserialize_with = "file::default_editor")]
+    pub default: Option<String>,
+    /// The programs of desktop editors, by name. Absolute, once loaded.
+    #[serde(deserialize_with = "file::editor_programs")]
+    pub programs: BTreeMap<String, PathBuf>,
+}
+
+impl EditorSettings {
+    pub const DESKTOP_EDITORS: [&str; 4] = ["code", "codium", "cursor", "zed"];
+    /// Where desktop editors keep their servers and extensions, in the remote user's home.
+    pub const SERVER_FOLDERS: [&str; 5] =
+        [".vscode-server", ".vscode-server-insiders", ".vscodium-server", ".cursor-server", ".zed_server"];
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -122,6 +135,9 @@ impl Settings {
         let editor = &mut self.editor;
         replace_origin((&mut editor.path, &mut editor.image), (layer.editor.path, layer.editor.image), home);
         editor.browser = layer.editor.browser.or(editor.browser.take());
+        editor.default = layer.editor.default.or(editor.default.take());
+        let programs = layer.editor.programs.into_iter();
+        editor.programs.extend(programs.map(|(name, path)| (name, expand_home(&path, home))));
 
         let (engine, new) = (&mut self.engine, layer.engine);
         replace_origin((&mut engine.path, &mut engine.image), (new.path, new.image), home);

@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Result};
-use lbox_plan::{MountSource, Plan, VolumeScope};
+use lbox_plan::{EditorSettings, MountSource, Plan, VolumeScope};
 use lbox_runtime::fs::{Kind, Root, copy_entry, copy_tree};
 use lbox_runtime::ids::HOST_USER;
 use rustix::fs::{OFlags, readlinkat};
@@ -20,7 +20,8 @@ use super::files::Layout;
 
 const MAX_LINKS: usize = 40;
 
-/// Copies what the previous box wrote at the Plan's `keep_home` into the new one.
+/// Copies what the previous box wrote at the Plan's `keep_home` into the new one, and what desktop
+/// editors installed.
 pub(super) fn carry_over(
     plan: &Plan,
     previous: &Path,
@@ -28,8 +29,15 @@ pub(super) fn carry_over(
     home: &str,
     notices: &mut Vec<String>,
 ) -> Result<()> {
-    let Some(old) = Layout::of(previous)?.filter(|_| !plan.keep_home.is_empty()) else { return Ok(()) };
+    let Some(old) = Layout::of(previous)? else { return Ok(()) };
     let keeper = Keeper { previous, old_home: old.home.as_ref(), new: root, new_home: home.as_ref() };
+    for folder in EditorSettings::SERVER_FOLDERS {
+        let is_asked_for = plan.keep_home.iter().any(|path| path == folder);
+        // The editor can fetch all of it again, so this must not hold up a rebuild.
+        if !is_asked_for && let Err(error) = keeper.keep(keeper.old_home.join(folder)) {
+            notices.push(format!("cannot keep ~/{folder}: {error}; delete it if the editor fails to attach"));
+        }
+    }
     for path in &plan.keep_home {
         let kept = keeper.old_home.join(path);
         let step = || format!("cannot keep ~/{path}");

@@ -4,13 +4,11 @@ use super::{EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor, Flavor};
 
 impl Editor {
     /// Serves the editor on a unix socket, replacing a stale one. `?folder=PATH` in the URL opens a folder.
-    /// `settings` is a JSON object that applies to this box, above the user's own.
     ///
     /// The server asks for no password, so only a proxy that does may reach the socket. That proxy
     /// must pass the `Host` header on unchanged: the editor makes its own URLs from it.
-    pub fn serve_command(&self, socket: &str, data_dir: &str, settings: &str) -> Vec<String> {
-        let mut command =
-            vec![format!("{EDITOR_RUNTIME_MOUNT}/serve"), socket.into(), data_dir.into(), settings.into()];
+    pub fn serve_command(&self, socket: &str, data_dir: &str) -> Vec<String> {
+        let mut command = vec![format!("{EDITOR_RUNTIME_MOUNT}/serve"), socket.into(), data_dir.into()];
         command.extend(self.base_command(data_dir));
         let (listen, options): (_, &[&str]) = match self.flavor {
             // Its proxy would serve the box's web pages from the editor's own origin.
@@ -34,9 +32,15 @@ impl Editor {
         command
     }
 
-    /// Installs extensions, given as ids or paths of `.vsix` files, names those that fail, and exits.
-    pub fn install_command(&self, data_dir: &str, extensions: &[impl AsRef<str>]) -> Vec<String> {
-        let mut command = vec![format!("{EDITOR_RUNTIME_MOUNT}/install")];
+    /// Installs extensions, given as ids or paths of `.vsix` files, and exits. Those that fail are named in
+    /// the file `failures`.
+    pub fn install_command(
+        &self,
+        data_dir: &str,
+        failures: &str,
+        extensions: &[impl AsRef<str>],
+    ) -> Vec<String> {
+        let mut command = vec![format!("{EDITOR_RUNTIME_MOUNT}/install"), failures.into()];
         command.extend(self.base_command(data_dir));
         // Joined by `=`, so that no name is taken for an option.
         command.extend(extensions.iter().map(|name| format!("--install-extension={}", name.as_ref())));

@@ -14,6 +14,7 @@ use nix::sched::{CloneFlags, unshare};
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::desktop::App;
 use crate::output;
 
 const OLDEST_KERNEL: [u32; 2] = [5, 15];
@@ -108,6 +109,7 @@ fn check_all(context: &Context) -> Vec<Check> {
         Check::after("a trial box", can_try, || trial_box(context)),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
         Check::new("editor", editor(context)).optional(),
+        Check::new("desktop editors", desktop_editors(context)).optional(),
         Check::new("podman", podman(context)).optional(),
         Check::new("browser", browser(context)).optional(),
     ]);
@@ -178,6 +180,22 @@ fn editor(context: &Context) -> Result<String> {
         Some(editor) => format!("{} in {}", editor.flavor().name(), editor.app_dir().display()),
         None => format!("comes from the image {}", settings.image.as_deref().unwrap_or(EDITOR_IMAGE)),
     })
+}
+
+/// Only an editor that the settings name is missed.
+fn desktop_editors(context: &Context) -> Result<String> {
+    let settings = context.settings(None).unwrap_or_default().editor;
+    let mut found = Vec::new();
+    for app in App::ALL {
+        let is_named =
+            settings.default.as_deref() == Some(app.name()) || settings.programs.contains_key(app.name());
+        match app.find(&settings, &context.reach()) {
+            Ok(program) => found.push(program.display().to_string()),
+            Err(report) if is_named => return Err(report),
+            Err(_) => {}
+        }
+    }
+    Ok(if found.is_empty() { "none; `open` uses the browser".into() } else { found.join(", ") })
 }
 
 fn podman(context: &Context) -> Result<String> {
