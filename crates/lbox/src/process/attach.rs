@@ -35,11 +35,24 @@ const TERMINAL_PAUSE: Duration = Duration::from_millis(250);
 /// More than a pipe or a terminal can hold. Only a process left in the background sends more.
 const MOST_AFTER_EXIT: usize = 1 << 20;
 
-pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError> {
-    let has_terminal = terminal::is_interactive();
+/// How a process is joined to this one's streams.
+#[derive(Debug, Clone, Copy)]
+pub struct Wiring {
+    pub input: bool,
+    pub terminal: bool,
+    pub errors_apart: bool,
+}
+
+/// Wires the process as this one is wired.
+pub fn attach(remote: &Remote, process: Process) -> Result<Exit, StartError> {
     // Two streams that end in one place keep their order only if they travel as one.
     let place = |fd| fstat(fd).map(|file| (file.st_dev, file.st_ino));
     let errors_apart = place(stdout()) != place(stderr());
+    attach_with(remote, process, Wiring { input: true, terminal: terminal::is_interactive(), errors_apart })
+}
+
+pub fn attach_with(remote: &Remote, mut process: Process, wiring: Wiring) -> Result<Exit, StartError> {
+    let Wiring { input: takes_input, terminal: has_terminal, errors_apart } = wiring;
     let streams = if has_terminal {
         process.env.entry("TERM".into()).or_insert_with(terminal::kind);
         process.env.extend(env::var("COLORTERM").map(|colors| ("COLORTERM".into(), colors)));
@@ -54,13 +67,17 @@ pub fn attach(remote: &Remote, mut process: Process) -> Result<Exit, StartError>
     let signals = caught.thread_block().and_then(|()| SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC));
     let signals = signals.context("cannot catch signals")?;
     let ends = Ends::new(fds, has_terminal).context("the box's init sent the wrong streams")?;
-    let _raw = has_terminal.then(terminal::Raw::enter).transpose().context("cannot set up the terminal")?;
+    let raw = (has_terminal && takes_input).then(terminal::Raw::enter);
+    let _raw = raw.transpose().context("cannot set up the terminal")?;
+    let input = takes_input.then_some(ends.input);
 
     // Closing `running` tells every relay that the process has ended.
     let (ended, running) = io::pipe().context("cannot make a pipe")?;
     let ended = ended.as_fd();
     thread::scope(|scope| {
-        scope.spawn(move || relay_input(ends.input, ended, has_terminal));
+        if let Some(input) = input {
+            scope.spawn(move || relay_input(input, ended, has_terminal));
+        }
         let output = scope.spawn(move || relay_output(ends.output, stdout(), ended));
         let errors = ends.errors.map(|errors| scope.spawn(move || relay_output(errors, stderr(), ended)));
         let exit = attend(&session, &signals, ends.terminal);

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use lbox_base::{Channel, Context, Report, Result, text};
-use lbox_runtime::init::{Exit, Process, Request, Streams};
+use lbox_runtime::init::{Exit, Process, Request, StartError, Streams};
 use rustix::event::PollFlags;
 use rustix::io::{Errno, ioctl_fionbio, read};
 
@@ -29,8 +29,12 @@ pub struct Captured {
 
 impl Captured {
     pub fn start(remote: &Remote, process: Process) -> Result<Self> {
-        let (session, mut fds) =
-            remote.start(&Request::Exec(process, Streams::Output)).map_err(|error| error.report)?;
+        Self::try_start(remote, process).map_err(|error| error.report)
+    }
+
+    /// For a caller that needs the exit status of a failure.
+    pub fn try_start(remote: &Remote, process: Process) -> Result<Self, StartError> {
+        let (session, mut fds) = remote.start(&Request::Exec(process, Streams::Output))?;
         let output = fds.pop().ok_or_else(|| Report::new("the box's init sent no stream"))?;
         ioctl_fionbio(&output, true).context("the box's init sent the wrong stream")?;
         Ok(Self { session, output: Some(output), unfinished: Vec::new(), pause: None })

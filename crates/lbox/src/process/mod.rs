@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, SystemTime};
 
-pub use attach::attach;
+pub use attach::{Wiring, attach, attach_with};
 pub use captured::{Captured, show_line};
 use lbox_base::{Channel, Context, Report, Result};
 use lbox_plan::{Env, Plan};
@@ -108,6 +108,11 @@ fn stopped_meanwhile() -> Report {
 /// Whether a read would return at once.
 pub fn has_input(fd: impl AsFd) -> bool {
     either((fd, PollFlags::IN), None, Some(Duration::ZERO))[0]
+}
+
+/// Waits for `limit`, unless whoever reads `fd` goes away first.
+pub fn loses_reader(fd: impl AsFd, limit: Duration) -> bool {
+    either((fd, PollFlags::empty()), None, Some(limit))[0]
 }
 
 /// Waits until the first descriptor is ready as asked, or the second to be read, and tells which are.
