@@ -95,8 +95,14 @@ layer_docker_cli() {
     pack "$root" "$1"
 }
 
+# The reference client of the Docker shim. It gets a Node.js of its own, unlike the benchmark's copy.
+need_devcontainer_cli() {
+    once devcontainer-client from_npm devcontainer-client @devcontainers/cli
+}
+
 need_engine_tests() {
     need_engine
+    need_devcontainer_cli
     once testcontainers install_testcontainers
     need_image podman/stable busybox podman
     need_image library/docker busybox musl docker_cli
