@@ -12,8 +12,8 @@ use lbox_base::{Channel, Context, Report, Result};
 use rustix::rand::{GetRandomFlags, getrandom};
 use serde::{Deserialize, Serialize};
 
-use crate::ask::{Answer, Question};
-use crate::{Places, places};
+use crate::ask::{Answer, Fact, Question};
+use crate::{Places, WebAddress, places};
 
 /// Of everything after the [`Greeting`], whose own form never changes.
 pub(crate) const PROTOCOL: u32 = 2;
@@ -40,6 +40,17 @@ impl Caller {
     }
 }
 
+/// A page that a box wants opened, and the browser for it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Visit {
+    pub address: WebAddress,
+    /// What else the user should know. None of it is the box's text.
+    pub facts: Vec<Fact>,
+    pub program: PathBuf,
+    /// The URL follows these.
+    pub arguments: Vec<String>,
+}
+
 /// The broker speaks first.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Greeting {
@@ -58,6 +69,10 @@ pub(crate) struct Envelope {
 pub(crate) enum Order {
     /// Comes with the connection.
     Serve(Caller),
+    /// Comes with the connection of whoever asks. It is answered once the user has.
+    Visit(Caller, Box<Visit>),
+    /// A line for the consoles.
+    Note(Caller, String),
     /// Turns the channel over to [`ToConsole`] and [`FromConsole`].
     Console,
     /// The answer comes with the lock.
@@ -142,6 +157,17 @@ impl Broker {
         self.order(Order::Serve(caller), &[connection.as_fd()]).map(drop)
     }
 
+    /// Asks the user, and opens the page if they agree. The question is withdrawn if `asker` hangs up.
+    pub fn visit(self, caller: Caller, visit: Visit, asker: BorrowedFd<'_>) -> Result<()> {
+        self.0.set_timeout(None).context("cannot wait for the broker")?;
+        self.order(Order::Visit(caller, visit.into()), &[asker]).map(drop)
+    }
+
+    /// Shows a line about a box on the consoles, if there are any.
+    pub fn note(self, caller: Caller, line: String) -> Result<()> {
+        self.order(Order::Note(caller, line), &[]).map(drop)
+    }
+
     /// Keeps the broker from ending when idle, since a host program cannot start another.
     pub fn stay(self) -> Result<()> {
         self.order(Order::Stay, &[]).map(drop)
@@ -163,7 +189,9 @@ impl Broker {
     fn order(&self, order: Order, fds: &[BorrowedFd<'_>]) -> Result<Option<File>> {
         let sent = self.0.send_with(&Envelope { protocol: PROTOCOL, order }, fds);
         let answer = sent.and_then(|()| self.0.receive_with::<Result<()>>());
-        let (answer, mut fds) = answer.context("the broker did not answer")?;
+        let (answer, mut fds) = answer.context("the broker did not answer").map_err(|report| {
+            report.or_hint("if lbox was upgraded meanwhile, run `lbox ssh-agent --stop`")
+        })?;
         answer.map(|()| fds.pop().map(File::from))
     }
 }

@@ -35,6 +35,11 @@ impl Desktop {
         (has_display || desktop.forces_askpass()).then_some(desktop)
     }
 
+    /// For a program that may work without a display.
+    pub fn none() -> Self {
+        Self(BTreeMap::new())
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }
@@ -87,6 +92,10 @@ fn x_server_listens(display: &str) -> bool {
     let Some((host, screen)) = display.rsplit_once(':') else { return false };
     let Some(Ok(number)) = screen.split('.').next().map(str::parse::<u16>) else { return false };
     let table = |name| fs::read_to_string(Path::new("/proc/net").join(name)).unwrap_or_default();
+    // A box that has taken the display's port would draw the dialog, and answer it. Gateways mark theirs.
+    if table("unix").contains(&format!("@lbox/forward/{}\n", 6000 + u32::from(number))) {
+        return false;
+    }
     match host {
         "" | "unix" => {
             let socket = format!("/tmp/.X11-unix/X{number}");

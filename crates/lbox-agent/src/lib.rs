@@ -15,15 +15,18 @@ pub mod in_box;
 mod places;
 mod purpose;
 mod session;
+mod web_address;
 pub mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use control::{Broker, Caller};
+pub use ask::Fact;
+pub use control::{Broker, Caller, Visit};
 use lbox_base::{Context, Result};
 pub use places::Places;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 pub use session::{Session, upstream_agent};
+pub use web_address::{BadAddress, MAX_URL, WebAddress};
 
 /// One connection's panic must not take the others with it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -19,6 +19,14 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         asked_through: Option<String>,
     },
+    /// A request to open a page in the host's browser.
+    UrlAnswered {
+        /// Without its query and fragment, which often hold secrets.
+        url: String,
+        answer: Answer,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        asked_through: Option<String>,
+    },
     KeysListed {
         count: usize,
     },
@@ -109,7 +117,11 @@ pub(crate) enum Class {
 
 impl Event {
     pub(crate) fn class(&self) -> Class {
-        let Self::SignAnswered { answer, asked_through, .. } = self else { return Class::Routine };
+        let (Self::SignAnswered { answer, asked_through, .. }
+        | Self::UrlAnswered { answer, asked_through, .. }) = self
+        else {
+            return Class::Routine;
+        };
         match (answer, asked_through) {
             (Answer::Once | Answer::Timed { .. } | Answer::Denied, _) | (Answer::Muted, Some(_)) => {
                 Class::Answered
@@ -133,6 +145,10 @@ impl Display for Event {
             Self::SignAnswered { request, answer, asked_through: None } => about(request, answer),
             Self::SignAnswered { request, answer, asked_through: Some(place) } => {
                 format!("{}; asked through {place}", about(request, answer))
+            }
+            Self::UrlAnswered { url, answer, asked_through } => {
+                let place = asked_through.as_ref().map(|place| format!("; asked through {place}"));
+                format!("request {answer}: open {url}{}", place.unwrap_or_default())
             }
             Self::Throttled => {
                 "too many listings and refused messages: dropping them for up to a minute".to_owned()

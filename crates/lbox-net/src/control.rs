@@ -1,7 +1,6 @@
 //! What the CLI and a running gateway say to each other.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, SocketAddr};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, SystemTime};
 
@@ -9,34 +8,12 @@ use lbox_base::{Channel, Context, Report, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Policy, Rule};
+use crate::{Forward, Forwarded, Policy, PortList, Rule};
 
 /// A box outlives an upgrade of lbox, so the two ends may differ.
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const RESTART: &str = "restart the box with `lbox stop` and `lbox up`";
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// A port of the box to publish on the host.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Forward {
-    pub box_port: u16,
-    pub host_address: IpAddr,
-    /// Zero takes any free port.
-    pub host_port: u16,
-    /// Fail, rather than move, when `host_port` cannot be had.
-    pub required: bool,
-    pub label: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Forwarded {
-    pub box_port: u16,
-    /// Where the host listens.
-    pub address: SocketAddr,
-    pub label: Option<String>,
-    /// Why the port is not the one that was asked for.
-    pub moved: Option<String>,
-}
 
 /// The editor's origin, and the secret that opens it.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -107,6 +84,9 @@ impl Display for Refusal {
 pub(crate) enum Request {
     SetPolicy(Policy),
     Forward(Forward),
+    AddPort(Forward),
+    RemovePort(u16),
+    Ports,
     PublishEditor { socket: String, preferred: Option<EditorAddress> },
     EditorTicket,
     Status,
@@ -130,6 +110,21 @@ impl Client {
     /// Asking again gives the same answer.
     pub fn forward(&self, forward: Forward) -> Result<Forwarded> {
         self.ask(Request::Forward(forward))
+    }
+
+    /// Like [`Self::forward`], for a port that the user names.
+    pub fn add_port(&self, forward: Forward) -> Result<Forwarded> {
+        self.ask(Request::AddPort(forward))
+    }
+
+    /// Ends the port's forwards and their connections until it is added, and tells whether it had any.
+    pub fn remove_port(&self, box_port: u16) -> Result<bool> {
+        self.ask(Request::RemovePort(box_port))
+    }
+
+    /// The ports, after a fresh look at what listens in the box.
+    pub fn ports(&self) -> Result<PortList> {
+        self.ask(Request::Ports)
     }
 
     /// Opens the front door to the editor on `socket`, a path in the box. Asking again gives the

@@ -8,13 +8,17 @@
 //! ```
 
 mod control;
+mod forward;
 pub mod gateway;
 pub mod link;
 mod policy;
 #[cfg(test)]
 mod tests;
 
-pub use control::{Client, EditorAddress, Forward, Forwarded, Refusal, Status};
-pub use gateway::{BoxAddress, BoxDialer};
+pub use control::{Client, EditorAddress, Refusal, Status};
+pub use forward::{Announcement, Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, Unforwarded};
+pub use gateway::{BoxAddress, BoxDialer, CommandFinder, Peers};
 pub use link::{Link, Sockets};
-pub use policy::{Mode, Name, NameError, Policy, Rule, RuleError};
+pub use policy::{
+    Mode, Name, NameError, Policy, PortAction, PortMatch, PortRules, PortTreatment, Rule, RuleError,
+};

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -58,6 +59,8 @@ pub enum Service {
     Engine,
     /// Mounts the clients for it that the image lacks.
     Clients,
+    /// Opens pages in the host's browser. Every box has it, so no Plan lists it.
+    Browser,
 }
 
 impl Service {
@@ -66,6 +69,7 @@ impl Service {
             Self::Agent => "agent.sock",
             Self::Engine => "docker.sock",
             Self::Clients => "clients.sock",
+            Self::Browser => "browser.sock",
         }
     }
 
@@ -170,6 +174,9 @@ pub struct Network {
     /// Lines for the box's `/etc/hosts`, which open nothing. `None` stands for the host.
     pub extra_hosts: Vec<(String, Option<IpAddr>)>,
     pub ports: Vec<Port>,
+    /// For ports that start listening. The first that matches decides.
+    #[serde(default)]
+    pub port_rules: Vec<PortRule>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -191,6 +198,33 @@ pub struct Port {
     /// Fail, rather than move, when `host_port` is taken.
     pub required: bool,
     pub label: Option<String>,
+}
+
+/// An entry of `portsAttributes`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PortRule {
+    pub key: PortKey,
+    pub label: Option<String>,
+    pub is_https: bool,
+    /// Stay closed, rather than move, when the host's port is taken.
+    pub required: bool,
+    pub on_listen: OnListen,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum PortKey {
+    Numbers(RangeInclusive<u16>),
+    /// A regular expression, for the command line of the process that listens.
+    Command(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum OnListen {
+    Ignore,
+    Silent,
+    Notify,
+    Open,
+    OpenOnce,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -3,18 +3,25 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread;
 
 use lbox_base::{Channel, Context, Report, Result};
 use lbox_net::gateway::PROXY_VARIABLES;
-use lbox_net::{BoxAddress, BoxDialer, Client, Mode, Policy, Sockets};
-use lbox_plan::{NetMode, Network};
+use lbox_net::{
+    Announcement, BoxAddress, BoxDialer, Client, CommandFinder, Mode, Peers, Policy, PortAction, PortMatch,
+    PortRules, PortTreatment, Sockets,
+};
+use lbox_plan::{NetMode, Network, OnListen, PortKey, PortRule};
 use lbox_runtime::container::Init;
 use lbox_runtime::ids::{BOX_IDS, become_user, stored_id};
 use lbox_runtime::init::{Address, Request};
 use rustix::process::{DumpableBehavior, Gid, Uid, set_dumpable_behavior};
 
 use crate::boxes::{BoxDir, Socket};
+
+/// Announcements beyond these are dropped while the steward is busy.
+const MAX_WAITING: usize = 32;
 
 /// The policy that a Plan asks for.
 pub fn policy(network: &Network) -> Result<Policy> {
@@ -27,10 +34,27 @@ pub fn policy(network: &Network) -> Result<Policy> {
         allow: network.allow.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?,
         host_loopback: network.host_loopback,
         hosts: network.personal_hosts.iter().map(host).collect::<Result<_>>()?,
+        ports: Some(PortRules(network.port_rules.iter().cloned().map(port_rule).collect())),
     })
 }
 
-pub(crate) fn connect(dir: &BoxDir) -> Result<Client> {
+fn port_rule(PortRule { key, label, is_https, required, on_listen }: PortRule) -> (PortMatch, PortTreatment) {
+    let wanted = match key {
+        PortKey::Numbers(ports) => PortMatch::Numbers(ports),
+        PortKey::Command(pattern) => PortMatch::Command(pattern),
+    };
+    let action = match on_listen {
+        OnListen::Ignore => PortAction::Ignore,
+        OnListen::Silent => PortAction::Silent,
+        OnListen::Notify => PortAction::Notify,
+        OnListen::Open => PortAction::Open,
+        OnListen::OpenOnce => PortAction::OpenOnce,
+    };
+    (wanted, PortTreatment { label, is_https, required, action })
+}
+
+/// Unlike [`crate::Running::gateway`], this does not count as a use of the box.
+pub fn connect(dir: &BoxDir) -> Result<Client> {
     dir.connect(Socket::Gateway).map(Client::new).context("cannot reach the box's gateway")
 }
 
@@ -48,11 +72,21 @@ impl Waiting {
         Ok(Self(channel))
     }
 
-    pub fn serve(self, dir: &BoxDir, policy: &Policy, sockets: &Sockets, init: &Init) -> Result<()> {
-        let (control, dialer) = (dir.listen(Socket::Gateway)?, init.session()?);
-        let fds = [&sockets.as_fds()[..], &[control.as_fd(), dialer.as_fd()]].concat();
+    pub fn serve(
+        self,
+        dir: &BoxDir,
+        policy: &Policy,
+        sockets: &Sockets,
+        init: &Init,
+        steward: Channel,
+    ) -> Result<()> {
+        let (control, dialer, owners) = (dir.listen(Socket::Gateway)?, init.session()?, init.session()?);
+        let fds =
+            [&sockets.as_fds()[..], &[control.as_fd(), dialer.as_fd(), owners.as_fd(), steward.as_fd()]]
+                .concat();
         let hand_over = || {
             dialer.send(&Request::Dial)?;
+            owners.send(&Request::Owners)?;
             self.0.send_with(policy, &fds)?;
             self.0.receive::<Result<()>>()
         };
@@ -69,11 +103,17 @@ pub fn run() -> Result<()> {
     supervisor.send(&confined).context("the supervisor has gone")?;
     confined?;
 
-    let (Some(dialer), Some(control)) = (fds.pop(), fds.pop()) else {
+    let [Some(steward), Some(owners), Some(dialer), Some(control)] = std::array::from_fn(|_| fds.pop())
+    else {
         return Err(Report::new("the gateway got too few sockets"));
     };
+    let peers = Peers {
+        dial: dial_through(dialer.into()),
+        commands: commands_through(owners.into()),
+        announce: announce_to(steward.into())?,
+    };
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
-    match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, dial_through(dialer.into()), log)? {}
+    match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, peers, log)? {}
 }
 
 fn confine() -> Result<()> {
@@ -92,8 +132,25 @@ fn dial_through(init: Channel) -> BoxDialer {
     Arc::new(move |address| {
         let address = match address {
             BoxAddress::Port(port) => Address::Port(*port),
+            BoxAddress::At(address) => Address::At(*address),
             BoxAddress::Socket(path) => Address::Socket(path.into()),
         };
         address.dial(&init.lock().unwrap_or_else(PoisonError::into_inner))
     })
+}
+
+fn commands_through(init: Channel) -> CommandFinder {
+    let init = Mutex::new(init);
+    Arc::new(move |inodes| {
+        let init = init.try_lock().map_err(|_| io::Error::other("the box's init does not answer"))?;
+        init.send(&inodes)?;
+        init.receive()
+    })
+}
+
+fn announce_to(steward: Channel) -> Result<Box<dyn Fn(Announcement) + Send>> {
+    let (queue, waiting) = mpsc::sync_channel::<Announcement>(MAX_WAITING);
+    let pass_on = move || waiting.iter().try_for_each(|announcement| steward.send(&announcement));
+    thread::Builder::new().spawn(pass_on).context("cannot start a thread")?;
+    Ok(Box::new(move |announcement| drop(queue.try_send(announcement))))
 }

@@ -60,6 +60,10 @@ pub enum Errand {
     ServeAgent,
     /// Comes with the listener on which the box asks for clients.
     ServeClients,
+    /// Comes with the listener on which the box asks to open pages.
+    ServeBrowser,
+    /// Comes with a socket on which the gateway tells of new ports.
+    ServeAnnouncements,
     /// Answered, in time, with a `Result` of an [`EngineSource`].
     FindEngine,
 }

@@ -1,5 +1,6 @@
 //! The host's browser.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, thread};
@@ -7,11 +8,27 @@ use std::{env, thread};
 use lbox_base::{Context, Report, Result};
 use lbox_plan::EditorSettings;
 
+use crate::reach::Reach;
+
 /// The command from the settings, else `BROWSER`, else `xdg-open`. It is never empty.
 pub fn command(settings: &EditorSettings) -> Vec<String> {
     let chosen =
         settings.browser.clone().or_else(|| env::var("BROWSER").ok()).and_then(|line| shlex::split(&line));
     chosen.filter(|words| !words.is_empty()).unwrap_or_else(|| vec!["xdg-open".into()])
+}
+
+/// The browser's program and arguments, for a request of a box, which must not be able to choose them.
+pub fn find(settings: &EditorSettings, reach: &Reach) -> Result<(PathBuf, Vec<String>)> {
+    let mut arguments = command(settings);
+    let name = arguments.remove(0);
+    let path = reach.search_path(&[&name]);
+    let mut places = env::split_paths(&path).chain(["/usr/bin".into()]).map(|folder| folder.join(&name));
+    let program = places.find(|program| program.is_file()).ok_or_else(|| {
+        Report::new(format!("the host has no {name}"))
+            .or_hint("open the URL yourself, or set `editor.browser` in config.toml")
+    })?;
+    reach.refuse(Some(&program))?;
+    Ok((program, arguments))
 }
 
 pub fn open(settings: &EditorSettings, url: &str) -> Result<()> {

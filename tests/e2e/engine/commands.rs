@@ -24,8 +24,7 @@ services:
 
 fn containers_run_and_publish_ports(podman: Podman) {
     let world = podman.world();
-    let project =
-        world.project("app", json!({ "image": DEBIAN, "remoteUser": "vscode", "forwardPorts": [8080] }));
+    let project = world.project("app", json!({ "image": DEBIAN, "remoteUser": "vscode" }));
     project.write("page", "from the workspace\n");
     project.lbox(["up"]).ok();
 
@@ -43,6 +42,7 @@ fn containers_run_and_publish_ports(podman: Podman) {
     wait_until("the port", || {
         project.sh("curl -s localhost:8080/page").output().stdout == "from the workspace\n"
     });
+    wait_until("the port on the host", || std::net::TcpStream::connect("127.0.0.1:8080").is_ok());
     assert_eq!(curl("http://127.0.0.1:8080/page", &[]).body, "from the workspace\n");
     assert_eq!(script(&project, "docker logs web; docker exec web ls /x").ok().stdout, "began\npage\n");
     let through_podman = "podman ps --format '{{.Names}}'; podman run --rm $IMAGE echo ran

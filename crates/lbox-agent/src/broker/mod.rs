@@ -4,6 +4,7 @@ mod callers;
 mod connection;
 mod orders;
 mod sign;
+mod visit;
 
 use std::fs::{File, TryLockError};
 use std::io;

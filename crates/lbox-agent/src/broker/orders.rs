@@ -8,7 +8,8 @@ use std::{io, process, thread};
 
 use lbox_base::{Channel, Context, Report, Result};
 
-use super::{Ending, Shared, connection};
+use super::{Ending, Shared, connection, visit};
+use crate::ask::quoted;
 use crate::control::{Envelope, Greeting, Order, PATIENCE, PROTOCOL, ToConsole, other_protocol};
 use crate::lock;
 
@@ -31,6 +32,14 @@ fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
             let stream = fds.pop().ok_or_else(|| io::Error::other("it did not arrive"));
             let served = stream.and_then(|stream| connection::spawn(shared, stream.into(), caller));
             channel.send(&served.context("the broker cannot serve the connection"))
+        }
+        Order::Visit(caller, visit) => {
+            let asker = fds.pop().ok_or_else(|| Report::new("the request's connection did not arrive"));
+            channel.send(&asker.and_then(|asker| visit::open(shared, &caller, &visit, asker.as_fd())))
+        }
+        Order::Note(caller, line) => {
+            shared.desk.consoles.note(&format!("Box {}: {line}", quoted(&caller.name)), true);
+            channel.send(&DONE)
         }
         Order::Console => {
             channel.send(&DONE)?;

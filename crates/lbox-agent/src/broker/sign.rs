@@ -174,7 +174,7 @@ impl Connection {
     }
 }
 
-fn for_audit(verdict: Result<Allowed, Denied>) -> Answer {
+pub(super) fn for_audit(verdict: Result<Allowed, Denied>) -> Answer {
     match verdict {
         Ok(Allowed::Once) => Answer::Once,
         Ok(Allowed::Timed) => Answer::Timed { minutes: MINUTES },

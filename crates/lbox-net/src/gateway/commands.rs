@@ -12,8 +12,8 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Gateway, door, listen, ports};
-use crate::Status;
 use crate::control::{RESTART, Request, VERSION};
+use crate::{Origin, Status};
 
 type Job = (Request, oneshot::Sender<Result<Value>>);
 
@@ -28,7 +28,7 @@ pub async fn serve(gateway: Rc<Gateway>, listener: UnixListener) -> Infallible {
                 }
             }
             Some((request, reply)) = queue.recv() => {
-                let _ = reply.send(carry_out(&gateway, request));
+                let _ = reply.send(carry_out(&gateway, request).await);
             }
         }
     }
@@ -65,13 +65,20 @@ fn decode(version: u32, request: Value) -> Result<Request> {
     request.map_err(|report| report.or_hint(RESTART))
 }
 
-fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
+async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
     match request {
         Request::SetPolicy(policy) => {
             gateway.policy.send_replace(policy);
+            ports::watch::apply_policy(gateway);
             encode(())
         }
-        Request::Forward(forward) => encode(ports::forward(gateway, forward)?),
+        Request::Forward(forward) => encode(ports::forward(gateway, forward, Origin::Declared)?),
+        Request::AddPort(forward) => encode(ports::forward(gateway, forward, Origin::Added)?),
+        Request::RemovePort(port) => encode(gateway.ports.borrow_mut().remove(port)),
+        Request::Ports => {
+            ports::watch::look(gateway).await;
+            encode(gateway.ports.borrow().list())
+        }
         Request::PublishEditor { socket, preferred } => encode(door::publish(gateway, socket, preferred)?),
         Request::EditorTicket => encode(door::ticket_url(gateway)?),
         Request::Status => encode(status(gateway)),
@@ -82,7 +89,7 @@ fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
 fn status(gateway: &Gateway) -> Status {
     let door = gateway.door.borrow();
     Status {
-        forwards: gateway.ports.borrow().list(),
+        forwards: gateway.ports.borrow().forwards(),
         editor: door.as_ref().map(|door| door.address.clone()),
         editor_windows: door.as_ref().map_or(0, |door| door.open_websockets()),
         editor_idle_seconds: door.as_ref().and_then(|door| door.idle_seconds()),

@@ -1,15 +1,17 @@
 //! Listening on the host.
 
+use std::borrow::Borrow;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{self as unix, UnixDatagram};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio::task::spawn_local;
+use tokio::task::{JoinHandle, spawn_local};
 
 const MAX_CONNECTIONS: usize = 1024;
 
@@ -20,12 +22,14 @@ const MAX_CONNECTIONS: usize = 1024;
 pub enum Mark {
     Editor,
     Forward,
+    /// A forward that the box chose. It bears [`Self::Forward`] too.
+    Automatic,
 }
 
 impl Mark {
     pub fn on(port: u16) -> Option<Self> {
         // Only a plain "nobody is there" counts as unmarked.
-        [Self::Editor, Self::Forward].into_iter().find(|mark| {
+        [Self::Editor, Self::Automatic, Self::Forward].into_iter().find(|mark| {
             let probe = || UnixDatagram::unbound()?.connect_addr(&mark.address(port)?);
             !probe().is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
         })
@@ -35,6 +39,7 @@ impl Mark {
         let kind = match self {
             Self::Editor => "editor",
             Self::Forward => "forward",
+            Self::Automatic => "automatic",
         };
         unix::SocketAddr::from_abstract_name(format!("lbox/{kind}/{port}"))
     }
@@ -51,7 +56,7 @@ impl Mark {
 pub struct Port {
     pub address: SocketAddr,
     listeners: Vec<TcpListener>,
-    mark: Option<UnixDatagram>,
+    marks: Vec<UnixDatagram>,
 }
 
 impl Port {
@@ -77,20 +82,39 @@ impl Port {
                 second => listeners.extend(second),
             }
         }
-        Ok(Self { address, listeners, mark: mark.put(address.port())? })
+        let mut marks = Vec::from_iter(mark.put(address.port())?);
+        if matches!(mark, Mark::Automatic) {
+            marks.extend(Mark::Forward.put(address.port())?);
+        }
+        Ok(Self { address, listeners, marks })
     }
 
-    /// Serves the port for as long as the gateway runs.
-    pub fn serve<F>(mut self, handle: impl Fn(TcpStream) -> F + Clone + 'static)
+    pub fn serve<F>(self, handle: impl Fn(TcpStream) -> F + Clone + 'static) -> Serving
     where
         F: Future<Output = io::Result<()>> + 'static,
     {
-        for listener in self.listeners {
-            let (mark, handle) = (self.mark.take(), handle.clone());
-            spawn_local(async move {
-                accept_each(listener, MAX_CONNECTIONS, handle).await;
-                drop(mark);
-            });
+        let serve = |listener| {
+            let listener = Rc::new(listener);
+            let accepting = accept_each(Rc::clone(&listener), MAX_CONNECTIONS, handle.clone());
+            (listener, spawn_local(accepting))
+        };
+        Serving { listeners: self.listeners.into_iter().map(serve).collect(), _marks: self.marks }
+    }
+}
+
+/// Dropping it frees the port at once. Open connections go on.
+#[must_use]
+pub struct Serving {
+    listeners: Vec<(Rc<TcpListener>, JoinHandle<()>)>,
+    _marks: Vec<UnixDatagram>,
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        for (listener, task) in &self.listeners {
+            // The task lets go of the socket only when it next runs.
+            let _ = rustix::net::shutdown(listener, rustix::net::Shutdown::Both);
+            task.abort();
         }
     }
 }
@@ -103,13 +127,13 @@ fn listener(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// Handles up to `limit` connections at once; the rest wait. A handler's error concerns only its
 /// own connection, which it has closed.
-pub async fn accept_each<F>(listener: TcpListener, limit: usize, handle: impl Fn(TcpStream) -> F)
+pub async fn accept_each<F>(listener: impl Borrow<TcpListener>, limit: usize, handle: impl Fn(TcpStream) -> F)
 where
     F: Future<Output = io::Result<()>> + 'static,
 {
     let slots = Arc::new(Semaphore::new(limit));
     while let Ok(slot) = slots.clone().acquire_owned().await {
-        let Ok((client, _)) = listener.accept().await else {
+        let Ok((client, _)) = listener.borrow().accept().await else {
             pause().await;
             continue;
         };

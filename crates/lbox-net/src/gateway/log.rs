@@ -31,19 +31,25 @@ impl Log {
 
     /// Writes a line, unless this period has seen it already or has seen too many.
     pub fn note(&self, line: &str) {
+        self.admit(line);
+    }
+
+    /// Like [`Self::note`], and tells whether the line was written.
+    pub fn admit(&self, line: &str) -> bool {
         let mut written = self.written.borrow_mut();
         if self.period_start.get().elapsed() > PERIOD {
             self.period_start.set(Instant::now());
             written.clear();
         }
         if written.len() == LINES_PER_PERIOD || written.iter().any(|earlier| earlier == line) {
-            return;
+            return false;
         }
         written.push(line.into());
         (self.write)(&text::one_line(line));
         if written.len() == LINES_PER_PERIOD {
             (self.write)("too many network messages; leaving out the rest for up to a minute");
         }
+        true
     }
 
     pub fn refused(&self, refusal: &Refusal) {

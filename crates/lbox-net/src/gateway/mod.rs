@@ -22,6 +22,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
@@ -31,21 +32,35 @@ use std::sync::Arc;
 use lbox_base::{Context, Result};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use self::proxy::PROXY_VARIABLES;
-use crate::{Policy, Sockets};
+use crate::{Announcement, Policy, Sockets};
 
 /// Something that listens inside the box.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BoxAddress {
+    /// On the box's loopback.
     Port(u16),
+    At(SocketAddr),
     Socket(String),
 }
 
 /// Connects inside the box. It may block, and what it returns is not trusted.
 pub type BoxDialer = Arc<dyn Fn(&BoxAddress) -> io::Result<OwnedFd> + Send + Sync>;
+
+/// Gives the command line behind each socket's inode. It may block, and is not trusted either.
+pub type CommandFinder = Arc<dyn Fn(&[u32]) -> io::Result<Vec<Option<String>>> + Send + Sync>;
+
+/// What other processes do for the gateway.
+#[expect(missing_debug_implementations, reason = "it holds only closures")]
+pub struct Peers {
+    pub dial: BoxDialer,
+    pub commands: CommandFinder,
+    /// It must not block.
+    pub announce: Box<dyn Fn(Announcement) + Send>,
+}
 
 /// Where the gateway learns how the host reaches the network.
 #[derive(Debug, Clone)]
@@ -74,9 +89,14 @@ struct Gateway {
     interfaces: RefCell<interfaces::Interfaces>,
     proxies: proxy::Proxies,
     ports: RefCell<ports::Ports>,
+    watcher: Mutex<ports::watch::Watcher>,
     door: RefCell<Option<Rc<door::Door>>>,
     dial: BoxDialer,
+    commands: CommandFinder,
+    announce: Box<dyn Fn(Announcement) + Send>,
     log: log::Log,
+    /// Apart, so that news of ports cannot crowd out refusals.
+    port_log: log::Log,
 }
 
 /// Serves the box until the process is ended. It returns only if it cannot start.
@@ -84,10 +104,10 @@ pub fn run(
     sockets: Sockets,
     control: UnixListener,
     policy: Policy,
-    dial: BoxDialer,
+    peers: Peers,
     log: impl Fn(&str) + 'static,
 ) -> Result<Infallible> {
-    run_with(HostSettings::system(), sockets, control, policy, dial, log)
+    run_with(HostSettings::system(), sockets, control, policy, peers, log)
 }
 
 /// Like [`run`], with other files and variables than the system's.
@@ -96,11 +116,13 @@ pub fn run_with(
     sockets: Sockets,
     control: UnixListener,
     policy: Policy,
-    dial: BoxDialer,
+    Peers { dial, commands, announce }: Peers,
     log: impl Fn(&str) + 'static,
 ) -> Result<Infallible> {
     let start = || {
         raise_descriptor_limit();
+        let log = Rc::new(log);
+        let port_log = log.clone();
         let gateway = Rc::new(Gateway {
             policy: watch::Sender::new(policy),
             names: RefCell::default(),
@@ -108,9 +130,13 @@ pub fn run_with(
             interfaces: RefCell::new(interfaces::Interfaces::watch()?),
             proxies: proxy::Proxies::new(&host.variables),
             ports: RefCell::default(),
+            watcher: Mutex::new(ports::watch::Watcher::new(sockets.listeners.try_clone()?)),
             door: RefCell::default(),
             dial,
-            log: log::Log::new(log),
+            commands,
+            announce,
+            log: log::Log::new(move |line| log(line)),
+            port_log: log::Log::new(move |line| port_log(line)),
         });
         let runtime =
             tokio::runtime::Builder::new_current_thread().max_blocking_threads(16).enable_all().build()?;
@@ -125,6 +151,7 @@ async fn serve(gateway: Rc<Gateway>, sockets: Sockets, control: UnixListener) ->
     control.set_nonblocking(true)?;
     spawn_local(dns::serve_udp(gateway.clone(), sockets.dns.try_into()?));
     spawn_local(outbound::serve(gateway.clone(), sockets.tcp.try_into()?));
+    spawn_local(ports::watch::keep_looking(gateway.clone()));
     Ok(commands::serve(gateway, control.try_into()?).await)
 }
 

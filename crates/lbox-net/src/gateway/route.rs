@@ -125,6 +125,12 @@ impl Gateway {
         // The ports that lead on to somewhere else must be opened by number.
         let (needed, what) = match is_loopback(address).then(|| Mark::on(port)).flatten() {
             Some(Mark::Editor) => return Err(("it is the editor of a box".into(), None)),
+            // Any box could have taken the port while the service that a rule means was down.
+            Some(Mark::Automatic) => {
+                let reason = "it is a port forwarded from a box that nobody declared; \
+                              `lbox ports add` in that box's folder lets a rule open it";
+                return Err((reason.into(), None));
+            }
             Some(Mark::Forward) => (Grant::ThisPort, "a port forwarded from a box"),
             None if self.is_proxy(address, port).await => (Grant::ThisPort, "the host's proxy"),
             None if class == Class::Public => (Grant::None, class.describe()),

@@ -1,8 +1,9 @@
 //! The wire between a box and its gateway.
 //!
 //! Every address is local to the gateway namespace, and that namespace has no other interface, so
-//! nothing is ever forwarded: a packet reaches one of the two [`Sockets`] or nothing.
+//! nothing is ever forwarded: a packet reaches one of the [`Sockets`] or nothing.
 
+pub(crate) mod listeners;
 mod netlink;
 mod redirect;
 pub(crate) mod route;
@@ -56,6 +57,8 @@ pub struct Sockets {
     /// Takes every TCP connection, DNS included.
     pub(crate) tcp: TcpListener,
     pub(crate) dns: UdpSocket,
+    /// Tells what listens in the box.
+    pub(crate) listeners: OwnedFd,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +67,7 @@ pub enum LinkError {
     Module { step: &'static str, modules: &'static str, source: io::Error },
     #[error("cannot {step}")]
     Step { step: &'static str, source: io::Error },
-    #[error("the gateway takes 2 sockets, not {0}")]
+    #[error("the gateway takes 3 sockets, not {0}")]
     SocketCount(usize),
 }
 
@@ -101,12 +104,13 @@ pub fn connect(box_netns: BorrowedFd<'_>) -> Result<Link, LinkError> {
         .add_veth(GATEWAY_INTERFACE, BOX_INTERFACE, box_netns)
         .map_err(failed_for_lack_of("veth", "make the box's network interface"))?;
     set_up_gateway(&mut gateway).map_err(failed("set up the gateway's network"))?;
-    inside(box_netns, set_up_box).map_err(failed("set up the box's network"))?;
+    let listeners = inside(box_netns, || set_up_box().and_then(|()| listeners::open()))
+        .map_err(failed("set up the box's network"))?;
     let netfilter = redirect::all_tcp_to(CATCH_ALL_PORT).map_err(failed_for_lack_of(
         "nf_tables nft_chain_nat nft_redir",
         "send the box's connections to the gateway",
     ))?;
-    let sockets = Sockets::listen().map_err(failed("listen for the box's traffic"))?;
+    let sockets = Sockets::listen(listeners).map_err(failed("listen for the box's traffic"))?;
     Ok(Link { sockets, _netfilter: netfilter })
 }
 
@@ -146,26 +150,30 @@ pub(crate) fn inside<T>(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result
 }
 
 impl Sockets {
-    fn listen() -> io::Result<Self> {
+    fn listen(listeners: OwnedFd) -> io::Result<Self> {
         let tcp = TcpListener::bind((GATEWAY_ADDRESS, CATCH_ALL_PORT))?;
         // Package managers open hundreds of connections at once.
         rustix::net::listen(&tcp, 4096)?;
-        Ok(Self { tcp, dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))? })
+        Ok(Self { tcp, dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))?, listeners })
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {
-        Ok(Self { tcp: self.tcp.try_clone()?, dns: self.dns.try_clone()? })
+        Ok(Self {
+            tcp: self.tcp.try_clone()?,
+            dns: self.dns.try_clone()?,
+            listeners: self.listeners.try_clone()?,
+        })
     }
 
     /// For sending, in the order that `TryFrom<Vec<OwnedFd>>` expects.
-    pub fn as_fds(&self) -> [BorrowedFd<'_>; 2] {
-        [self.tcp.as_fd(), self.dns.as_fd()]
+    pub fn as_fds(&self) -> [BorrowedFd<'_>; 3] {
+        [self.tcp.as_fd(), self.dns.as_fd(), self.listeners.as_fd()]
     }
 }
 
 impl From<Sockets> for Vec<OwnedFd> {
     fn from(sockets: Sockets) -> Self {
-        vec![sockets.tcp.into(), sockets.dns.into()]
+        vec![sockets.tcp.into(), sockets.dns.into(), sockets.listeners]
     }
 }
 
@@ -173,8 +181,9 @@ impl TryFrom<Vec<OwnedFd>> for Sockets {
     type Error = LinkError;
 
     fn try_from(fds: Vec<OwnedFd>) -> Result<Self, LinkError> {
-        let [tcp, dns] = <[OwnedFd; 2]>::try_from(fds).map_err(|fds| LinkError::SocketCount(fds.len()))?;
-        Ok(Self { tcp: tcp.into(), dns: dns.into() })
+        let [tcp, dns, listeners] =
+            <[OwnedFd; 3]>::try_from(fds).map_err(|fds| LinkError::SocketCount(fds.len()))?;
+        Ok(Self { tcp: tcp.into(), dns: dns.into(), listeners })
     }
 }
 

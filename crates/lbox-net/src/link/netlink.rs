@@ -9,9 +9,9 @@ use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, So
 pub const REQUEST: u16 = 0x1;
 pub const CHANGE: u16 = REQUEST | 0x4; // NLM_F_ACK
 pub const CREATE: u16 = CHANGE | 0x400; // NLM_F_CREATE
-const NLMSG_ERROR: u16 = 2;
+pub const NLMSG_ERROR: u16 = 2;
 const NLA_F_NESTED: u16 = 0x8000;
-const HEADER: usize = 16;
+pub const HEADER: usize = 16;
 
 /// The body of a message or of a nested attribute: a fixed header, then attributes.
 #[derive(Debug, Default)]

@@ -2,17 +2,19 @@
 
 mod class;
 mod name;
+mod ports;
 mod rule;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::class::{Class, is_loopback};
 pub use self::name::{Name, NameError};
+pub use self::ports::{PortAction, PortMatch, PortRules, PortTreatment};
 pub use self::rule::{Rule, RuleError};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub struct Policy {
     pub host_loopback: bool,
     /// The user's own names, which are dialled wherever they point.
     pub hosts: BTreeMap<Name, IpAddr>,
+    /// How ports that nobody declared are forwarded in mode `open`. Without this, none is.
+    #[serde(default)]
+    pub ports: Option<PortRules>,
 }
 
 /// How deliberately the user opened a destination.
@@ -44,6 +49,11 @@ pub(crate) enum Grant {
 }
 
 impl Policy {
+    /// Whether a rule opens this port of the host's loopback by its number.
+    pub(crate) fn names_host_port(&self, port: u16) -> bool {
+        self.grant(&[], Some(Ipv4Addr::LOCALHOST.into()), port) == Grant::ThisPort
+    }
+
     /// The grant for an address, if known, which the box reached by any of `names`.
     pub(crate) fn grant(&self, names: &[Name], address: Option<IpAddr>, port: u16) -> Grant {
         let covers = |rule: &&Rule| {

@@ -27,7 +27,7 @@ use tempfile::TempDir;
 use crate::gateway::{self, HostSettings};
 use crate::link::route::Routing;
 use crate::link::{self, GATEWAY_ADDRESS};
-use crate::{BoxAddress, BoxDialer, Client, Policy, Refusal};
+use crate::{BoxAddress, BoxDialer, Client, Peers, Policy, Refusal};
 
 /// Only a test that is failing waits this long.
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
@@ -86,7 +86,8 @@ impl TestBox {
         let write = move |line: &str| lines.lock().unwrap().extend([line, "\n"]);
         thread::spawn(move || {
             confine();
-            gateway::run_with(host, sockets, listener, Policy::default(), dial, write)
+            let peers = Peers { dial, commands: Arc::new(|_| Ok(Vec::new())), announce: Box::new(drop) };
+            gateway::run_with(host, sockets, listener, Policy::default(), peers, write)
         });
         Self { netns, control, log, files }
     }
@@ -141,6 +142,7 @@ fn dialer(netns: Arc<File>) -> BoxDialer {
         BoxAddress::Port(port) => {
             link::inside(netns.as_fd(), || connect((Ipv4Addr::LOCALHOST, *port))).map(Into::into)
         }
+        BoxAddress::At(address) => link::inside(netns.as_fd(), || connect(*address)).map(Into::into),
         BoxAddress::Socket(path) => UnixStream::connect(path).map(Into::into),
     })
 }

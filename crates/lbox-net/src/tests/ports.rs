@@ -100,3 +100,20 @@ fn the_hosts_loopback_does_not_include_other_boxes() {
     assert_has(&other.get("host.lbox.internal", 3000), "served");
     assert_has(&other.get("host.lbox.internal", editor.port), "it is the editor of a box");
 }
+
+#[test]
+fn a_connection_outlasts_its_listener_and_the_hosts_port_does_not() {
+    let lbox = TestBox::new();
+    lbox.control.set_policy(Policy { ports: Some(Default::default()), ..Policy::default() }).unwrap();
+    let listener = lbox.inside(|| TcpListener::bind("127.0.0.2:3000"));
+    let address = lbox.control.ports().unwrap().forwards[0].address;
+    let client = connect(address).unwrap();
+    let (mut server, _) = listener.accept().unwrap();
+
+    drop(listener);
+    assert_eq!(lbox.control.ports().unwrap().forwards, []);
+    TcpListener::bind(address).unwrap();
+    server.write_all(b"last words").unwrap();
+    drop(server);
+    assert_eq!(io::read_to_string(client).unwrap(), "last words");
+}

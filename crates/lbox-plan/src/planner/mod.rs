@@ -8,6 +8,7 @@ mod lifecycle;
 mod mounts;
 mod network;
 mod options;
+mod port_rules;
 #[cfg(test)]
 mod tests;
 mod wishes;

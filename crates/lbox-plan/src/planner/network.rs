@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use devcontainer_schema::{ForwardPort, NetworkMode, OnAutoForward, PortSelector, PublishedPort, Transport};
 
 use super::ledger::Ledger;
+use super::port_rules::port_rules;
 use super::wishes::Wishes;
 use crate::error::Error;
 use crate::{Grant, NetMode, Network, Port, Source, values};
@@ -16,7 +17,9 @@ const MAX_PORTS: usize = 512;
 const USUAL_NETWORKS: [&str; 5] = ["bridge", "default", "pasta", "private", "slirp4netns"];
 
 pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Network, Error> {
-    name_ignored_attributes(wishes, ledger);
+    if wishes.config.metadata.customizations.vscode.has_dev_port {
+        ledger.notice("devPort is ignored: editors need no port to reach a box");
+    }
     let personal = &ledger.host.settings.network;
     let mut network = Network {
         mode: mode(wishes, ledger),
@@ -25,6 +28,7 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
         personal_hosts: personal.hosts.clone(),
         extra_hosts: wishes.options.extra_hosts.clone(),
         ports: ports(wishes, ledger)?,
+        port_rules: port_rules(wishes, ledger)?,
     };
     for team in &wishes.merged.lbox {
         for rule in &team.value.network.allow {
@@ -41,7 +45,7 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
             network.host_loopback = ledger.granted(Grant::HostLoopback, Source::File);
             ledger.notice(
                 "runArgs: --network=host: the host's services are at host.docker.internal, not at the box's \
-                 localhost; list the box's own ports in forwardPorts",
+                 localhost",
             );
         }
         Some(name) if USUAL_NETWORKS.contains(&name) => {}
@@ -50,23 +54,6 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
         }
     }
     Ok(network)
-}
-
-fn name_ignored_attributes(wishes: &Wishes<'_>, ledger: &Ledger<'_>) {
-    use OnAutoForward::{OpenBrowser, OpenBrowserOnce, OpenPreview};
-    let listed = wishes.merged.ports_attributes.iter().map(|(_, attributes)| attributes);
-    let all: Vec<_> = listed.chain(&wishes.merged.other_ports_attributes).collect();
-    let opens = |action| matches!(action, OpenBrowser | OpenBrowserOnce | OpenPreview);
-    let used = [
-        ("protocol", all.iter().any(|port| port.protocol.is_some())),
-        ("elevateIfNeeded", all.iter().any(|port| port.elevate_if_needed)),
-        ("onAutoForward (nothing is opened)", all.iter().any(|port| opens(port.on_auto_forward))),
-        ("devPort", wishes.config.metadata.customizations.vscode.has_dev_port),
-    ];
-    let names: Vec<_> = used.into_iter().filter_map(|(name, is_used)| is_used.then_some(name)).collect();
-    if !names.is_empty() {
-        ledger.notice(format!("ignored port settings: {}", names.join(", ")));
-    }
 }
 
 fn mode(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> NetMode {

@@ -43,6 +43,7 @@ fn dial(address: &Address) -> io::Result<OwnedFd> {
                 |ip: IpAddr| TcpStream::connect_timeout(&(ip, *port).into(), PATIENCE).map(OwnedFd::from);
             at(Ipv4Addr::LOCALHOST.into()).or_else(|error| at(Ipv6Addr::LOCALHOST.into()).map_err(|_| error))
         }
+        Address::At(address) => TcpStream::connect_timeout(address, PATIENCE).map(OwnedFd::from),
         Address::Socket(path) => {
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
             let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;

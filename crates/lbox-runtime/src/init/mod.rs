@@ -6,6 +6,7 @@ mod children;
 mod dial;
 mod exec;
 mod limit;
+mod owners;
 mod protocol;
 mod session;
 mod spawn;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use lbox_base::Report;
@@ -41,6 +42,9 @@ pub enum Request {
     /// Followed by any number of [`Address`]es, each answered by a `Result<(), i32>` with the
     /// connected socket or an `errno`.
     Dial,
+    /// Followed by any number of lists of socket inodes, each answered by a `Vec<Option<String>>` with
+    /// the command line of a process that holds each.
+    Owners,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,6 +110,7 @@ pub enum Exit {
 pub enum Address {
     /// On the box's loopback.
     Port(u16),
+    At(SocketAddr),
     Socket(PathBuf),
 }
 

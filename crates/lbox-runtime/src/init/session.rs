@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use lbox_base::Channel;
 
 use super::spawn::Launch;
-use super::{Exit, Process, Request, Shared, StartError, dial, exec};
+use super::{Exit, Process, Request, Shared, StartError, dial, exec, owners};
 
 /// The names of the services that are running.
 static SERVICES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -22,6 +22,7 @@ pub(super) fn serve(caller: &Channel, shared: &Shared) -> io::Result<()> {
             service(caller, shared, &name, &process, fds.pop().map_or_else(Stdio::null, Stdio::from))
         }
         Request::Dial => dial::serve(caller),
+        Request::Owners => owners::serve(caller),
     }
 }
 

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use lbox_base::{Channel, Context, Dirs, Result};
-use lbox_net::Forward;
+use lbox_net::{Forward, LOW_PORT_ADVICE, PortRules};
 use lbox_plan::{MainCommand, Plan, Port, Service};
 use lbox_runtime::container::{Capabilities, Container, Init, Seccomp, prepare_launcher};
 use lbox_runtime::fs::Stage;
@@ -49,8 +49,11 @@ pub(super) fn launch(
     let send =
         |errand, fd: OwnedFd| steward.send_with(&errand, &[fd.as_fd()]).context("the box's steward has gone");
     send(Errand::Log, log.source("lbox")?.into())?;
-    for (service, errand) in [(Service::Agent, Errand::ServeAgent), (Service::Clients, Errand::ServeClients)]
-    {
+    for (service, errand) in [
+        (Service::Agent, Errand::ServeAgent),
+        (Service::Clients, Errand::ServeClients),
+        (Service::Browser, Errand::ServeBrowser),
+    ] {
         rootfs.listeners.remove(&service).map_or(Ok(()), |listener| send(errand, listener.into()))?;
     }
     let engine = rootfs.listeners.remove(&Service::Engine).map(Engine::new);
@@ -58,7 +61,12 @@ pub(super) fn launch(
     let link = lbox_net::link::connect(namespaces.network.as_fd())?;
     prepare_launcher(&stage)?;
     let init = container(plan, &rootfs, &namespaces, log.source("box")?, &mut notices)?.start(&stage)?;
-    gateway.serve(&dir, &policy, &link.sockets, &init)?;
+    let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
+    send(Errand::ServeAnnouncements, audience.into())?;
+    gateway.serve(&dir, &policy, &link.sockets, &init, announcer)?;
+    notices.extend(policy.ports.iter().flat_map(PortRules::unusable_patterns).map(|pattern| {
+        format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
+    }));
     forward_ports(&dir, &plan.network.ports, &mut notices)?;
     if let Some(main) = &plan.main_command {
         start_main_command(&init, plan, main)?;
@@ -133,13 +141,16 @@ fn container<'a>(
 }
 
 fn forward_ports(dir: &BoxDir, ports: &[Port], notices: &mut Vec<String>) -> Result<()> {
+    let mut needed_root = false;
     for Port { box_port, host_address, host_port, required, label } in ports.iter().cloned() {
         let forwarded =
             gateway::connect(dir)?.forward(Forward { box_port, host_address, host_port, required, label })?;
+        needed_root |= forwarded.needed_root();
         notices.extend(
             forwarded.moved.map(|why| format!("port {box_port} is at {} instead: {why}", forwarded.address)),
         );
     }
+    notices.extend(needed_root.then(|| LOW_PORT_ADVICE.into()));
     Ok(())
 }
 

@@ -58,7 +58,7 @@ impl Rootfs {
 
         let sockets = Sockets::create(stage)?;
         let listen = |service: &Service| Ok((*service, sockets.listen(*service)?));
-        let listeners = plan.services.iter().map(listen).collect::<Result<_>>()?;
+        let listeners = plan.services.iter().chain([&Service::Browser]).map(listen).collect::<Result<_>>()?;
 
         // Volumes are seeded from the image, so they are made before any mount hides a part of it.
         let (mut mounts, mut volume_locks) = (Vec::new(), Vec::new());

@@ -72,8 +72,7 @@ impl Start {
 pub fn summarize(remote: &Remote) -> Result<Value> {
     let (user, folder) = (remote.description.account.label(), &remote.plan().workspace_folder);
     output::step(one_line(&format!("Box {} is running, as {user} in {folder}", remote.record.name)));
-    let has_ports = !remote.plan().network.ports.is_empty();
-    let forwards = if has_ports { remote.running.gateway()?.status()?.forwards } else { Vec::new() };
+    let forwards = remote.running.gateway()?.status()?.forwards;
     let mut ports = Vec::new();
     for port in forwards {
         let label = port.label.as_deref().map(|label| format!(" ({})", one_line(label)));

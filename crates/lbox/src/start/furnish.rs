@@ -1,4 +1,5 @@
-//! What a box gets beyond its Plan: the user's git and SSH configuration, and container clients.
+//! What a box gets beyond its Plan: the user's git and SSH configuration, container clients, and a way
+//! to the browser.
 
 use std::path::Path;
 
@@ -11,7 +12,7 @@ use lbox_runtime::init::BINARY;
 use lbox_supervisor::Furnishing;
 
 use crate::context::Context;
-use crate::output;
+use crate::{open_url, output};
 
 /// What any git reads, under sudo too.
 const GIT_DEFAULT_CONFIG: &str = "/etc/gitconfig";
@@ -32,7 +33,10 @@ pub fn add_variables(plan: &mut Plan) {
         ("CONTAINER_HOST", format!("unix://{}", Service::Engine.socket())),
     ];
     let engine = plan.services.contains(&Service::Engine).then_some(engine);
-    for (name, value) in signer.into_iter().flatten().chain(engine.into_iter().flatten()).chain([system]) {
+    let browser = ("BROWSER", in_own_bin(open_url::BROWSER));
+    for (name, value) in
+        signer.into_iter().flatten().chain(engine.into_iter().flatten()).chain([system, browser])
+    {
         plan.container_env.entry(name.into()).or_insert(value);
     }
 }
@@ -40,27 +44,35 @@ pub fn add_variables(plan: &mut Plan) {
 pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
     warn_of_readable_keys(context, project, plan);
     let mut all = for_git(context, project, plan);
+    all.extend(unless_installed(open_url::XDG_OPEN));
+    all.push(Furnishing::Program { path: in_own_bin(open_url::BROWSER) });
     if plan.services.contains(&Service::Engine) {
         all.extend(for_engine());
     }
     all
 }
 
-/// The links are where a package would put the real programs, so the image's own always win.
 fn for_engine() -> Vec<Furnishing> {
     let link = |path: String, target: String| Furnishing::Link { path, target };
     let mut all = vec![
         link(lbox_engine::SOCKET.into(), Service::Engine.socket()),
         link("/usr/libexec/docker/cli-plugins/docker-compose".into(), BINARY.into()),
     ];
-    for name in Client::ALL.map(Client::name) {
-        // The host image has no room under /usr, and this folder on its PATH.
-        all.extend([
-            link(format!("/usr/bin/{name}"), BINARY.into()),
-            Furnishing::Program { path: format!("/.lbox/bin/{name}") },
-        ]);
-    }
+    all.extend(Client::ALL.map(Client::name).into_iter().flat_map(unless_installed));
     all
+}
+
+/// lbox under a program's name. The link is where a package would put the real one, so the image's own wins.
+fn unless_installed(name: &str) -> [Furnishing; 2] {
+    [
+        Furnishing::Link { path: format!("/usr/bin/{name}"), target: BINARY.into() },
+        // The host image has no room under /usr, and this folder on its PATH.
+        Furnishing::Program { path: in_own_bin(name) },
+    ]
+}
+
+fn in_own_bin(name: &str) -> String {
+    format!("/.lbox/bin/{name}")
 }
 
 fn warn_of_readable_keys(context: &Context, project: &Path, plan: &Plan) {

@@ -54,7 +54,8 @@ pub fn publish(gateway: &Gateway, socket: String, preferred: Option<EditorAddres
         last_closed: Cell::new(None),
     });
     *published = Some(door.clone());
-    port.serve(move |client| door.clone().serve(client));
+    // The door stays for as long as the gateway runs.
+    std::mem::forget(port.serve(move |client| door.clone().serve(client)));
     Ok(address)
 }
 

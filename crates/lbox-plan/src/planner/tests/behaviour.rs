@@ -220,9 +220,7 @@ fn port_settings_and_flags_with_no_effect_are_named() {
         "otherPortsAttributes": { "onAutoForward": "openBrowser" },
         "devPort": 1, "runArgs": ["-w", "/x", "--network=host"],
     })));
-    for words in
-        ["protocol", "elevateIfNeeded", "onAutoForward", "devPort", "--workdir", "host.docker.internal"]
-    {
+    for words in ["elevateIfNeeded", "devPort", "--workdir", "host.docker.internal"] {
         assert!(planned.says(words), "{words}: {:?}", planned.notices);
     }
 }

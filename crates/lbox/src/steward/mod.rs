@@ -3,6 +3,8 @@
 //! Host programs do not work in the supervisor's namespaces, so what must run as the user while no
 //! command is there runs here. It ends with the supervisor.
 
+mod visits;
+
 use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -79,7 +81,7 @@ struct Steward {
 }
 
 impl Steward {
-    fn run(&self, errand: Errand, fd: Option<OwnedFd>) -> Result<()> {
+    fn run(self: &Arc<Self>, errand: Errand, fd: Option<OwnedFd>) -> Result<()> {
         let fd = fd.ok_or_else(|| Report::new("the steward got no descriptor"));
         match errand {
             Errand::Log => rustix::stdio::dup2_stderr(fd?).context("cannot write to the box's log"),
@@ -87,6 +89,8 @@ impl Steward {
                 fd.map(|listener| serve_agent(&self.context, &self.caller, &listener.into()))
             }
             Errand::ServeClients => fd.map(|listener| serve_clients(&self.project, &listener.into())),
+            Errand::ServeBrowser => fd.map(|listener| self.serve_browser(&listener.into())),
+            Errand::ServeAnnouncements => fd.map(|gateway| self.serve_announcements(gateway.into())),
             Errand::FindEngine => {
                 self.supervisor.send(&find_engine(&self.project)).context("the supervisor has gone")
             }
@@ -107,7 +111,7 @@ fn find_engine(project: &Path) -> Result<EngineSource> {
         .context("cannot look for Podman")?
 }
 
-/// One at a time. The byte that says which client is all that the steward ever reads from a box.
+/// One at a time. A single byte says which client.
 fn serve_clients(project: &Path, listener: &UnixListener) {
     let serve = |mut asker: UnixStream| {
         let mut code = [0];
