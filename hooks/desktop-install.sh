@@ -11,8 +11,8 @@ running_server() {
         "$folder"/cli/servers/*/server/bin/*-server*; do
         [ -x "$server" ] || continue
         own=${server%/bin/*}
-        # Given on standard input, or grep would find itself.
-        printf '%s\n' "${own#"${folder%/*}"}/out/" | grep -qsF -f - /proc/[0-9]*/cmdline && return
+        # Given on standard input, or grep would find itself. With -F, BusyBox's would stop at the first NUL.
+        printf '%s\n' "${own#"${folder%/*}"}/out/" | grep -qs -f - /proc/[0-9]*/cmdline && return
     done
     return 1
 }

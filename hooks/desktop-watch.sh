@@ -18,6 +18,8 @@ while :; do
             *) continue ;;
             esac
             case $words in *--reconnect*) continue ;; esac
+            # The Dev Containers extension looks after its own windows.
+            grep -qs REMOTE_CONTAINERS=true "$process/environ" && continue
             # Process ids come round again, but not with the same start time.
             started=$(sed 's/.*) //' "$process/stat" | cut -d ' ' -f 20)
             mkdir "$seen/${process##*/}-$started" || continue

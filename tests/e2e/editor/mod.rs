@@ -1,5 +1,6 @@
 //! `lbox open`: a real editor in a real browser.
 
+pub mod customized;
 mod door;
 mod server;
 

@@ -40,13 +40,6 @@ fn open_reuses_a_live_server_replaces_a_dead_one_and_keeps_the_origin() {
     assert_eq!(door.status(&[&door.cookie]), 200);
 }
 
-const MAKE_VSIX: &str = r#"
-import json, zipfile
-manifest = {"publisher": "tests", "name": "hello", "version": "1.0.0", "engines": {"vscode": "*"}}
-with zipfile.ZipFile("Hello.vsix", "w") as vsix:
-    vsix.writestr("extension/package.json", json.dumps(manifest))
-"#;
-
 #[test]
 fn an_extension_is_installed_even_though_others_fail() {
     for editor in ["code-server", "openvscode-server"] {
@@ -58,7 +51,7 @@ fn an_extension_is_installed_even_though_others_fail() {
             "extensions = ['tests.unreachable', 'broken.vsix', 'Hello.vsix']\neditor.path = {path:?}\n"
         ));
         project.lbox(["up"]).ok();
-        project.lbox(["exec", "--", "python3", "-c", MAKE_VSIX]).ok();
+        project.lbox(["exec", "--", "python3", "-c", include_str!("make_vsix.py")]).ok();
 
         let door = Door::enter(&url_from(project.lbox(OPEN)));
         assert_eq!(door.status(&[&door.cookie]), 200);

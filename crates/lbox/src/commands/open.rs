@@ -63,7 +63,8 @@ impl Open {
         let late = early.and_then(|()| lifecycle::run_through(&mut remote, Stage::PostStart));
         drop(starter);
         launched.inspect_err(|_| late.as_ref().err().into_iter().for_each(output::error))?;
-        late.and_then(|()| lifecycle::run_attach_steps(&mut remote))
+        let is_left_to_editor = desktop.as_ref().is_some_and(Desktop::runs_post_attach);
+        late.and_then(|()| if is_left_to_editor { Ok(()) } else { lifecycle::run_attach_steps(&mut remote) })
             .inspect_err(|_| remote.explain_refusals(since))
     }
 

@@ -58,7 +58,15 @@ impl Desktop {
     /// Readies the box and the route, and gives the URL that the editor opens.
     pub fn prepare(&self, context: &Context, remote: &mut Remote, may_include: bool) -> Result<String> {
         let target = match self.route {
-            Route::Ssh => ssh::prepare_for_editor(context, remote, may_include)?,
+            Route::Ssh => match ssh::prepare_for_editor(context, remote, may_include) {
+                // Whoever only wants the URL may have their own way to the entry.
+                Err(report) if self.program.is_none() => {
+                    let host = ssh::register(context, &remote.dir, &remote.record)?.host;
+                    output::advice(&report);
+                    host
+                }
+                host => host?,
+            },
             Route::DevContainers => {
                 let path = json!(docker::program(context)?.to_string_lossy());
                 let title = self.app.title();
@@ -77,8 +85,15 @@ impl Desktop {
             }
             attach::customize(remote, folder).err().iter().for_each(output::advice);
         }
-        attach::expect_window(remote).err().iter().for_each(output::advice);
+        if !self.runs_post_attach() {
+            attach::expect_window(remote).err().iter().for_each(output::advice);
+        }
         Ok(self.app.url(self.route, &target, &remote.plan().workspace_folder))
+    }
+
+    /// The Dev Containers extension finds `postAttachCommand` in the container's label, and runs it itself.
+    pub fn runs_post_attach(&self) -> bool {
+        self.route == Route::DevContainers
     }
 
     pub fn launch(&self, context: &Context, remote: &Remote, url: &str) -> Result<()> {
