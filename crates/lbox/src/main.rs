@@ -4,29 +4,30 @@ mod agent;
 mod browser;
 mod commands;
 mod context;
+mod desktop;
+mod docker;
 mod editor;
 mod engine;
 mod images;
+mod open_url;
 mod output;
 mod owner;
 mod passphrase;
 mod process;
 mod reach;
+mod ssh;
 mod start;
 mod steward;
 
+use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
 use clap::Parser;
 use commands::{Cli, OWN_FAILURE};
 
 fn main() -> ExitCode {
-    // In a box, this binary also goes by the names of git's helpers and of container tools.
     let arguments: Vec<_> = std::env::args_os().collect();
-    if let Some(status) = arguments
-        .split_first()
-        .and_then(|(name, rest)| lbox_git::in_box::main(name, rest).or_else(|| lbox_engine::play(name, rest)))
-    {
+    if let Some(status) = arguments.split_first().and_then(|(name, rest)| play(name, rest)) {
         return status;
     }
     let cli = match Cli::try_parse() {
@@ -42,4 +43,12 @@ fn main() -> ExitCode {
         output::error(&report);
         failure
     }))
+}
+
+/// This binary also goes by other names: in a box, those of the tools that lbox stands in for.
+fn play(name: &OsStr, rest: &[OsString]) -> Option<ExitCode> {
+    lbox_git::in_box::main(name, rest)
+        .or_else(|| lbox_engine::play(name, rest))
+        .or_else(|| open_url::play(name, rest))
+        .or_else(|| docker::play(name, rest))
 }

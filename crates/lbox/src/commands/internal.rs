@@ -1,11 +1,13 @@
 //! The roles in which lbox starts itself.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Subcommand;
-use lbox_base::{Report, Result};
+use lbox_base::{Context as _, Report, Result};
 use lbox_engine::client::Client;
+use lbox_runtime::init::BINARY;
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
 
@@ -40,6 +42,8 @@ pub enum Role {
         again: bool,
     },
     StopContainers,
+    SshServer,
+    SftpServer,
 }
 
 impl Role {
@@ -60,6 +64,10 @@ impl Role {
             Self::SupplyClient { project, client } => supply_client(&context()?, project, client),
             Self::Mount { root } => lbox_runtime::container::mount_kernel_filesystems(root),
             Self::StopContainers => lbox_engine::keeper::stop_containers(),
+            Self::SshServer => lbox_ssh::serve(&[BINARY, "internal", "sftp-server"]),
+            Self::SftpServer => {
+                lbox_ssh::sftp::serve(io::stdin().lock(), io::stdout().lock()).context("SFTP failed")
+            }
             Self::Init => lbox_runtime::init::run(),
             Self::Variables => crate::process::print_variables(),
             Self::Engine { idle, again } => lbox_engine::keeper::run(Duration::from_secs(*idle), *again),

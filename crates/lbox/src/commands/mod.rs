@@ -2,6 +2,7 @@
 
 mod audit;
 mod config;
+mod docker;
 mod doctor;
 mod exec;
 mod images;
@@ -12,11 +13,14 @@ mod logs;
 mod ls;
 mod net;
 mod open;
+mod ports;
 mod pull;
 mod rebuild;
 mod reclaim;
 mod rm;
+mod ssh;
 mod ssh_agent;
+mod ssh_config;
 mod stop;
 mod trust;
 mod up;
@@ -56,6 +60,7 @@ enum Command {
     Rm(rm::Rm),
     Rebuild(rebuild::Rebuild),
     Logs(logs::Logs),
+    Ports(ports::Ports),
     Reclaim(reclaim::Reclaim),
     Pull(pull::Pull),
     Images(images::Images),
@@ -66,6 +71,9 @@ enum Command {
     Net(net::Net),
     SshAgent(ssh_agent::SshAgent),
     Keys(keys::Keys),
+    Ssh(ssh::Ssh),
+    SshConfig(ssh_config::SshConfig),
+    Docker(docker::Docker),
     Audit(audit::Audit),
     Doctor(doctor::Doctor),
     #[command(subcommand, hide = true)]
@@ -108,6 +116,7 @@ impl Cli {
             Command::Rm(rm) => rm.run(&by_name(&rm.name)?).map(done),
             Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
             Command::Logs(logs) => logs.run(&by_name(&logs.name)?).map(done),
+            Command::Ports(ports) => ports.run(&enter(None)?).map(done),
             Command::Reclaim(reclaim) => reclaim.run(&enter(None)?).map(done),
             Command::Pull(pull) => pull.run(&anywhere()?).map(done),
             Command::Images(images) => images.run(&anywhere()?).map(done),
@@ -117,6 +126,9 @@ impl Cli {
             Command::Net(net) => net.run(&enter(None)?).map(done),
             Command::SshAgent(agent) => agent.run(&anywhere()?).map(done),
             Command::Keys(keys) => keys.run(&enter(None)?).map(done),
+            Command::Ssh(ssh) => ssh.run(&by_name(&ssh.name)?),
+            Command::SshConfig(config) => config.run(&by_name(&config.name)?).map(done),
+            Command::Docker(docker) => docker.run(&anywhere()?),
             Command::Audit(audit) => audit.run(&by_name(&audit.name)?).map(done),
             Command::Doctor(doctor) => doctor.run(&anywhere()?),
             Command::Internal(role) => role.run().map(done),

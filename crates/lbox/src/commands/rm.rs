@@ -7,7 +7,7 @@ use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
-use crate::{output, start};
+use crate::{output, ssh, start};
 
 /// Delete the box and its files; the workspace is never touched
 #[derive(Debug, Args)]
@@ -41,6 +41,7 @@ impl Rm {
         let lock = start::lock(&dir)?;
         self.stop(&dir, &record.name)?;
         dir.remove()?;
+        ssh::refresh(context);
         // Whatever is put in this folder next is another project.
         Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
         output::step(format!("Removed the box {}", record.name));
