@@ -44,7 +44,7 @@ fn an_extension_and_the_users_settings_survive_a_rebuild_and_a_failure_is_told()
     project.lbox(OPEN).ok().says("Installing broken.vsix, Hello.vsix in the background");
     await_log(&project, "installer of extensions ended");
     let file = "/.lbox/editor/data/Machine/settings.json";
-    project.sh(&format!(r#"sed -i '1a "mine": true,' {file}"#)).ok();
+    project.sh(&format!(r#"sed -i '1a "mine": true, // my note' {file}"#)).ok();
 
     // Nothing asks for the extension any more, so it is active only if it was kept.
     let mut changed = configuration("second");
@@ -54,7 +54,7 @@ fn an_extension_and_the_users_settings_survive_a_rebuild_and_a_failure_is_told()
     let open = project.lbox(OPEN).ok().says("could not install broken.vsix\n");
     let _window = Workbench::open(&world, open.json()["url"].as_str().unwrap(), "Hello.vsix");
     await_extension(&project, "second");
-    project.sh(&format!("cat {file}")).ok().prints(r#""mine": true"#);
+    project.sh(&format!("cat {file}")).ok().prints(r#""mine": true, // my note"#);
     assert_eq!(project.read("attaches.txt").lines().count(), 2);
 
     // The host does not follow a link in place of the list of failures.
