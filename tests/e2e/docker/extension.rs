@@ -80,10 +80,7 @@ fn the_extension_finds_a_box_and_works_in_it() {
     assert_eq!(docker("ps -q").ok().stdout, "");
     assert_eq!(docker("ps -a --format {{.Names}}:{{.State}}").ok().stdout, format!("{name}:exited\n"));
     exec("-i", "true").fails().says("is not running");
-    assert_eq!(
-        docker(&format!("inspect {id}")).ok().json()[0]["Config"]["Labels"],
-        found[0]["Config"]["Labels"]
-    );
+    assert_eq!(docker(&format!("inspect {id}")).ok().json()[0]["Config"], found[0]["Config"]);
     docker(&format!("rm -f {id}")).fails().says("lbox open --editor code");
     project.lbox(["ls"]).ok().prints(name);
 }

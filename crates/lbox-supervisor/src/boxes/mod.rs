@@ -11,6 +11,7 @@
 //!     editor/             the editor's settings and extensions
 //!     engine/             Podman's store, kept like a volume
 //!     editor.json         its address
+//!     desktop.json        whether the user was told what a desktop editor exposes
 //!     log, log.old
 //!     audit.jsonl*        what it asked to have signed
 //!     control.sock, gateway.sock
@@ -27,6 +28,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use lbox_base::stored::Stored;
 use lbox_base::text::short_hash;
@@ -48,6 +50,15 @@ pub struct BoxDir {
 pub(crate) enum Socket {
     Control,
     Gateway,
+}
+
+impl Socket {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Control => "control.sock",
+            Self::Gateway => "gateway.sock",
+        }
+    }
 }
 
 impl BoxDir {
@@ -108,6 +119,17 @@ impl BoxDir {
     /// The older part of the log, and the newer.
     pub fn logs(&self) -> [PathBuf; 2] {
         ["log.old", "log"].map(|name| self.path().join(name))
+    }
+
+    /// When the box last started: each supervisor makes its socket anew.
+    pub fn started(&self) -> Option<SystemTime> {
+        modified(&self.path().join(Socket::Control.name()))
+    }
+
+    /// When a stopped box stopped: a supervisor's last act is to log why.
+    pub fn stopped(&self) -> Option<SystemTime> {
+        let [_, newer] = self.logs();
+        modified(&newer)
     }
 
     pub(crate) fn project_volumes(&self) -> PathBuf {
@@ -173,10 +195,7 @@ impl BoxDir {
     /// A socket's path must fit 108 bytes, so it goes through a descriptor of the folder.
     fn at_socket<T>(&self, socket: Socket, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
         let folder = File::open(self.path())?;
-        act(&fd_path(&folder).join(match socket {
-            Socket::Control => "control.sock",
-            Socket::Gateway => "gateway.sock",
-        }))
+        act(&fd_path(&folder).join(socket.name()))
     }
 
     /// Deletes the files of every generation but the record's, or the whole folder if it has no record.
@@ -221,6 +240,10 @@ pub(crate) fn remove_all(folder: &Path) -> Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot delete {}", folder.display())),
     }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {

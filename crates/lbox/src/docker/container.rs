@@ -1,7 +1,6 @@
 //! A box, as Docker would know it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::SystemTime;
 
 use lbox_base::text::short_hash;
@@ -56,17 +55,6 @@ impl Container {
         Running::find(&self.dir)
     }
 
-    /// Each supervisor makes its socket anew.
-    pub fn started(&self) -> Option<SystemTime> {
-        modified(&self.dir.path().join("control.sock"))
-    }
-
-    /// A supervisor's last act is to log why it stops.
-    pub fn finished(&self) -> Option<SystemTime> {
-        let [_, newer] = self.dir.logs();
-        modified(&newer)
-    }
-
     /// What Dev Containers finds a folder's container by. An image's labels could claim another folder.
     pub fn labels(&self) -> BTreeMap<String, String> {
         let project = &self.record.project;
@@ -98,8 +86,4 @@ pub fn status(is_running: bool) -> &'static str {
 /// Docker writes "never" as the year 1.
 pub fn timestamp(time: Option<SystemTime>) -> String {
     time.map_or("0001-01-01T00:00:00Z".into(), |time| humantime::format_rfc3339_nanos(time).to_string())
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.modified()).ok()
 }

@@ -68,11 +68,11 @@ fn look(
 
 impl Watched {
     fn look_for_start(&mut self) -> &'static [&'static str] {
-        let before = self.container.started();
+        let before = self.container.dir.started();
         let pid = self.container.running().ok().flatten().and_then(|running| running.pid());
         self.supervisor = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
         if self.supervisor.is_some() {
-            self.started = self.container.started();
+            self.started = self.container.dir.started();
             &["start"]
         } else if std::mem::replace(&mut self.started, before) != before {
             // It came and went between two looks.

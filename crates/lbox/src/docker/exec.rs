@@ -68,7 +68,7 @@ fn variable(text: &str) -> Option<(String, String)> {
 /// `set-up` that is given the project's file would repeat the commands that lbox runs.
 fn mark_as_run(remote: &Remote, container: &Container, shell: &Process) {
     let argv =
-        ["/bin/sh", "-c", MARK_AS_RUN, "sh", &container.record.created, &timestamp(container.started())];
+        ["/bin/sh", "-c", MARK_AS_RUN, "sh", &container.record.created, &timestamp(container.dir.started())];
     let process = Process { argv: argv.map(Into::into).into(), ..shell.clone() };
     // Where they cannot be written, Dev Containers runs none of those commands either.
     let _ =

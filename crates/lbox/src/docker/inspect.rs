@@ -2,9 +2,7 @@
 
 use lbox_base::{Report, Result};
 use lbox_image::{Image, Reference};
-use lbox_plan::{Decisions, HOST_IMAGE, ImageFacts, Plan};
-use lbox_supervisor::boxes::Record;
-use lbox_supervisor::host_image;
+use lbox_plan::HOST_IMAGE;
 use serde_json::Value;
 
 use super::call::Kind;
@@ -12,7 +10,7 @@ use super::container::{Container, SHORT_ID};
 use super::metadata;
 use super::shapes::{self, Details};
 use crate::context::Context;
-use crate::output;
+use crate::{output, start};
 
 pub fn inspect(context: &Context, kind: Option<Kind>, name: &str) -> Result<Value> {
     match (kind, Container::find(context, name)) {
@@ -24,7 +22,7 @@ pub fn inspect(context: &Context, kind: Option<Kind>, name: &str) -> Result<Valu
 }
 
 fn container(context: &Context, container: &Container) -> Result<Value> {
-    let started = container.started();
+    let started = container.dir.started();
     let details = match container.running()? {
         Some(running) => {
             let forwards = running.gateway()?.status()?.forwards;
@@ -32,8 +30,9 @@ fn container(context: &Context, container: &Container) -> Result<Value> {
             Details { plan: running.describe()?.plan, is_running: true, started, finished: None, ports }
         }
         None => {
-            let plan = next_plan(context, &container.record)?;
-            Details { plan, is_running: false, started, finished: container.finished(), ports: Vec::new() }
+            // Callers keep what they learnt before they started the box.
+            let plan = start::next_plan(context, &container.record)?;
+            Details { plan, is_running: false, started, finished: container.dir.stopped(), ports: Vec::new() }
         }
     };
     let metadata = metadata::of(&details.plan);
@@ -41,29 +40,6 @@ fn container(context: &Context, container: &Container) -> Result<Value> {
         output::notice(format!("the editor is not given {what}, which could act on the host"));
     }
     Ok(shapes::container(container, &details, metadata.label))
-}
-
-/// What a stopped box would start with. Callers keep what they learnt before they started it.
-fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
-    let host = context.host(&record.project.folder)?;
-    let facts = match &record.image_id {
-        Some(id) => context.store().get(id)?.map(facts),
-        None => Some(host_image::facts(&host)?),
-    };
-    let decisions = Decisions::load(&context.dirs, &record.project.folder)?;
-    Ok(lbox_plan::plan(&record.project, facts.as_ref(), &host, &decisions)?.plan)
-}
-
-fn facts(Image { config, .. }: Image) -> ImageFacts {
-    ImageFacts {
-        user: config.user.unwrap_or_default(),
-        env: config.env,
-        entrypoint: config.entrypoint,
-        cmd: config.cmd,
-        working_dir: config.working_dir.unwrap_or_default(),
-        labels: config.labels,
-        volumes: config.volumes,
-    }
 }
 
 fn image(context: &Context, name: &str) -> Result<Value> {

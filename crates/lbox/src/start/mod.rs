@@ -19,7 +19,7 @@ pub use grants::GrantFlags;
 use grants::Grants;
 use image::Base;
 use lbox_base::{Report, Result};
-use lbox_plan::{Decisions, Host, MountSource, Plan, Planned, State};
+use lbox_plan::{Host, MountSource, Plan, Planned, State};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Launch, Running, gateway};
 pub use project::{ProjectFlags, read_project};
@@ -185,11 +185,14 @@ pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Rem
 /// Gives a running box the network rules that hold now.
 pub fn refresh_network(context: &Context, dir: &BoxDir, record: &Record) -> Result<()> {
     let Some(running) = Running::find(dir)? else { return Ok(()) };
+    running.gateway()?.set_policy(gateway::policy(&next_plan(context, record)?.network)?)
+}
+
+/// What the box would start with now, as last approved.
+pub fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
     let host = context.host(&record.project.folder)?;
     let base = Base::of_record(context, &host, record)?;
-    let decisions = Decisions::load(&context.dirs, &record.project.folder)?;
-    let plan = lbox_plan::plan(&record.project, Some(&base.facts), &host, &decisions)?.plan;
-    running.gateway()?.set_policy(gateway::policy(&plan.network)?)
+    Ok(Grants::load(&record.project, &host, GrantFlags::default())?.plan(&base.facts)?.plan)
 }
 
 fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
