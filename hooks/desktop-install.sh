@@ -12,6 +12,7 @@ running_server() {
         [ -x "$server" ] || continue
         own=${server%/bin/*}
         # Given on standard input, or grep would find itself. With -F, BusyBox's would stop at the first NUL.
+        # shellcheck disable=SC2062
         printf '%s\n' "${own#"${folder%/*}"}/out/" | grep -qs -f - /proc/[0-9]*/cmdline && return
     done
     return 1

@@ -11,10 +11,11 @@ while :; do
     # shellcheck disable=SC2013
     for file in $(grep -ls -e '--type=extension[H]ost' -e 'zed-remote-[s]erver' /proc/[0-9]*/cmdline); do
         process=${file%/*}
-        words=$(tr '\0' ' ' <"$file") || continue
+        # Whole arguments count, or the shell that ssh starts around a proxy would be a second window.
+        words=$(tr '\0' '|' <"$file") || continue
         for folder; do
             case $words in
-            *"/$folder/"*--type=extension[H]ost* | *"$folder/zed-remote-"[s]erver*" proxy "*) ;;
+            *"/$folder/"*"|--type=extension"[H]ost* | *"$folder/zed-remote-"[s]erver*"|proxy|"*) ;;
             *) continue ;;
             esac
             case $words in *--reconnect*) continue ;; esac

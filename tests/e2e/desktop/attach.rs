@@ -64,3 +64,37 @@ fn an_attach_brings_settings_extensions_and_one_post_attach_command() {
         .prints("first");
     open(&world, &project, &["--editor", "code", "--no-launch"]).ok().says("could not install broken.vsix\n");
 }
+
+#[test]
+fn each_window_of_zed_runs_the_post_attach_command_once() {
+    let world = World::new();
+    let config =
+        json!({ "image": BUSYBOX, "remoteUser": "dev", "postAttachCommand": "echo >> attaches.txt" });
+    let project = world.project("app", config);
+    // An `open` that launches nothing claims no window.
+    world.settings("editor.programs.zed = '/bin/false'\n");
+    let host = format!(
+        "{}.lbox",
+        open(&world, &project, &["--editor", "zed"]).fails().json()["name"].as_str().unwrap()
+    );
+    assert!(!project.has("attaches.txt"));
+
+    let proxy = ".zed_server/zed-remote-server-stable-1";
+    let install = format!("cd; mkdir .zed_server; cat >{proxy}; chmod +x {proxy}");
+    project.sh(&install).stdin("#!/bin/sh\necho started; read -r _\n").ok();
+    let connect = |options: &str| {
+        let command = format!("cd; {proxy} proxy --identifier 1 {options}; true");
+        let connection = world.command("ssh").args([&host, &command]).spawn();
+        connection.expect("started");
+        connection
+    };
+    let mut connections = vec![connect("--reconnect")];
+    for count in 1..=2 {
+        connections.push(connect(""));
+        let runs = || project.lbox(["logs"]).ok().stdout.matches("postAttachCommand 1 of window").count();
+        wait_until("the command to run", || runs() >= count);
+    }
+    // Long enough for every connection to look again.
+    project.sh("sleep 3").ok();
+    assert_eq!(project.read("attaches.txt"), "\n\n");
+}

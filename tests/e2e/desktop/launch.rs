@@ -78,7 +78,9 @@ fn each_editor_gets_its_url_and_the_confirming_agent() {
     let earlier =
         world.command(world.user.home.join("earlier/code")).env("SSH_AUTH_SOCK", &own_agent).spawn();
     earlier.expect("started");
-    open(&world, &project, &["--editor", "code"]).ok().says("VS Code is already running");
+    let attach = |route| open(&world, &project, &["--editor", "code", "--via", route]).ok();
+    attach("dev-containers").says("VS Code is already running");
+    assert!(!attach("ssh").stderr.contains("already running"), "ssh forwards no agent");
 
     project.lbox(["stop"]).ok();
     world.settings("ssh_agent = false\n[editor]\ndefault = 'codium'\nprograms.codium = '~/bin/cursor'\n");
@@ -113,4 +115,14 @@ fn an_editor_that_is_missing_or_in_the_project_is_refused_before_the_box_starts(
     }
     assert_eq!(project.lbox(["ls", "--json"]).ok().json(), json!([]));
     assert!(!project.has("bin/cursor.record"));
+}
+
+#[test]
+fn an_editor_is_not_told_to_run_an_lbox_that_the_box_can_write() {
+    let world = World::new();
+    let project = world.project("app", json!({ "image": BUSYBOX }));
+    project.command("cp").arg(world.binary()).arg("lbox").ok();
+    let words = ["open", "--editor", "code", "--via", "dev-containers", "--no-launch"];
+    project.lbox(words).ok().says("dockerPath");
+    project.command(project.path.join("lbox")).args(words).fails().says("a box can write to");
 }

@@ -6,6 +6,7 @@
 [ -n "${SERVER-}" ] || exit 0
 
 for argument; do authority=${argument#--folder-uri=vscode-remote://ssh-remote+}; done
+# shellcheck disable=SC2087 # The script is meant to be filled in here.
 ssh -T -L "$PORT:127.0.0.1:1$PORT" "${authority%%/*}" sh >"$0.log" 2>&1 <<END &
 set -e
 from=/opt/editor/share/openvscode-server to=\$HOME/$SERVER

@@ -9,7 +9,6 @@ use lbox_runtime::init::Exit;
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
 
-use crate::context::Context;
 use crate::editor::{extensions, machine_settings};
 use crate::process::{Captured, Remote};
 
@@ -30,7 +29,7 @@ const STEP_PATIENCE: Duration = Duration::from_secs(5);
 /// Runs on a thread of its own beside each SSH connection, and ends with the process.
 ///
 /// It prints nothing, since its streams are those of someone's `ssh`. Meanwhile the box counts as in use.
-pub fn follow_connection(_context: &Context, dir: &BoxDir) {
+pub fn follow_connection(dir: &BoxDir) {
     thread::sleep(PAUSE);
     let (Ok(Some(record)), Ok(Some(running))) = (dir.record(), Running::find(dir)) else { return };
     let Ok(mut remote) = Remote::new(dir.clone(), record, running) else { return };
@@ -61,6 +60,11 @@ fn has_work(remote: &Remote) -> bool {
 /// Says that the next window is that of an `open`, which runs `postAttachCommand` itself.
 pub(super) fn expect_window(remote: &Remote) -> Result<()> {
     machine_settings::run_script(remote, r#": >"$1""#, &[EXPECTED_WINDOW]).map(drop)
+}
+
+/// After a failed launch: the editor that the user starts by hand must still get `postAttachCommand`.
+pub(super) fn expect_no_window(remote: &Remote) {
+    let _ = machine_settings::run_script(remote, r#"rm -f "$1""#, &[EXPECTED_WINDOW]);
 }
 
 /// Applies the settings now, and the extensions once the editor has started its server in `folder`.

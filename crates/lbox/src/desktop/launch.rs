@@ -12,7 +12,7 @@ use lbox_agent::Broker;
 use lbox_base::{Context as _, Report, Result};
 use lbox_plan::{Plan, Service};
 
-use super::App;
+use super::{App, Route};
 use crate::context::Context;
 use crate::{agent, output};
 
@@ -22,15 +22,16 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub(super) fn launch(
     context: &Context,
     plan: &Plan,
-    app: App,
+    (app, route): (App, Route),
     program: &Path,
-    arguments: &[String],
+    url: &str,
 ) -> Result<()> {
     let socket = agent_socket(context, plan);
-    if runs_with_other_agent(app, socket.as_deref()) {
+    // Over SSH no agent is forwarded, whichever the editor has.
+    if route == Route::DevContainers && runs_with_other_agent(app, socket.as_deref()) {
         let message = format!(
             "{} is already running, so the new window keeps the SSH agent that it was started with; Dev Containers \
-             would hand that to the box, with no confirmation",
+             hands that to the box, with no confirmation",
             app.title()
         );
         output::advice(
@@ -39,8 +40,9 @@ pub(super) fn launch(
     }
 
     let mut command = Command::new(program);
+    command.args(app.arguments(route, url)).current_dir("/");
     // The editor's command is a script, and the editor runs ssh.
-    command.args(arguments).current_dir("/").env("PATH", context.reach().search_path(&["sh", "bash", "ssh"]));
+    command.env("PATH", context.reach().search_path(&["sh", "bash", "ssh"]));
     command.env_remove("SSH_AGENT_PID").env_remove("SSH_AUTH_SOCK");
     command.envs(socket.map(|socket| ("SSH_AUTH_SOCK", socket)));
     lbox_sys::start_detached(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));

@@ -99,9 +99,11 @@ impl Desktop {
     pub fn launch(&self, context: &Context, remote: &Remote, url: &str) -> Result<()> {
         let Some(program) = &self.program else { return Ok(()) };
         // Only now is it known what else the box can write.
-        context.reach().refuse(Some(program))?;
-        output::step(format!("Opening {}", self.app.title()));
-        launch::launch(context, remote.plan(), self.app, program, &self.app.arguments(self.route, url))
+        let launched = context.reach().refuse(Some(program)).and_then(|()| {
+            output::step(format!("Opening {}", self.app.title()));
+            launch::launch(context, remote.plan(), (self.app, self.route), program, url)
+        });
+        launched.inspect_err(|_| attach::expect_no_window(remote))
     }
 
     fn warn_once(&self, remote: &Remote) -> Result<()> {

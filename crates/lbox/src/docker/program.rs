@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::{env, fs, process};
 
-use lbox_base::{Context as _, Dirs, Result, host_path};
+use lbox_base::{Context as _, Dirs, Report, Result, host_path};
 
 use crate::context::Context;
 
@@ -13,8 +13,13 @@ pub const NAME: &str = "lbox-docker";
 /// The `lbox-docker` that was installed beside this binary, or else a link in lbox's data folder.
 pub fn program(context: &Context) -> Result<PathBuf> {
     let binary = env::current_exe().context("cannot find lbox's own path")?;
-    let installed = binary.with_file_name(NAME);
-    if installed.is_file() {
+    let (installed, reach) = (binary.with_file_name(NAME), context.reach());
+    if reach.includes(&binary) {
+        let report =
+            Report::new(format!("a box can write to {}, which the editor would run", binary.display()));
+        return Err(report.or_hint("install lbox outside your projects"));
+    }
+    if installed.is_file() && !reach.includes(&installed) {
         return Ok(installed);
     }
     let folder = context.dirs.data.join("bin");

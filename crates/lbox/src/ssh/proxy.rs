@@ -22,10 +22,7 @@ pub fn proxy(context: &Context, mut remote: Remote) -> Result<u8> {
     let (from_client, to_client) = (own(&io::stdin())?, own(&io::stdout())?);
     thread::spawn(move || relay(from_client, input));
     let messages = thread::spawn(move || show_messages(errors));
-    let here = context.here.clone();
-    thread::spawn(move || {
-        Context::new(here).map(|context| desktop::follow_connection(&context, &remote.dir))
-    });
+    thread::spawn(move || desktop::follow_connection(&remote.dir));
 
     if relay(output, to_client).is_err() {
         // The client has gone.
