@@ -17,7 +17,7 @@ pub fn command(settings: &EditorSettings) -> Vec<String> {
     chosen.filter(|words| !words.is_empty()).unwrap_or_else(|| vec!["xdg-open".into()])
 }
 
-/// The browser's program and arguments, for a request of a box, which must not be able to choose them.
+/// The browser's program and arguments, which no box must be able to choose.
 pub fn find(settings: &EditorSettings, reach: &Reach) -> Result<(PathBuf, Vec<String>)> {
     let mut arguments = command(settings);
     let name = arguments.remove(0);
@@ -31,18 +31,19 @@ pub fn find(settings: &EditorSettings, reach: &Reach) -> Result<(PathBuf, Vec<St
     Ok((program, arguments))
 }
 
-pub fn open(settings: &EditorSettings, url: &str) -> Result<()> {
-    let words = command(settings);
-    let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).arg(url).current_dir("/");
+pub fn open(settings: &EditorSettings, reach: &Reach, url: &str) -> Result<()> {
+    let (program, arguments) = find(settings, reach)?;
+    let mut command = Command::new(&program);
+    // `xdg-open` is a script, and looks for many more programs.
+    command.args(arguments).arg(url).env("PATH", reach.search_path(&[])).current_dir("/");
     lbox_sys::start_detached(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()));
-    let mut browser = command.spawn().with_context(|| format!("cannot run {}", words[0]))?;
+    let mut browser = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
 
     // A browser may run for days, so only a quick failure is noticed.
     thread::sleep(Duration::from_millis(200));
     match browser.try_wait() {
         Ok(Some(status)) if !status.success() => {
-            Err(Report::new(format!("{} could not open a browser", words[0])))
+            Err(Report::new(format!("{} could not open a browser", program.display())))
         }
         _ => Ok(()),
     }

@@ -57,7 +57,7 @@ impl Open {
         if self.start.json { output::json(&summary) } else { output::line(&url) }?;
         let launched = desktop.as_ref().map_or(Ok(()), |desktop| desktop.launch(context, &remote, &url));
         if desktop.is_none() && !self.no_launch {
-            open_browser(settings, &remote);
+            open_browser(context, settings, &remote);
         }
 
         let late = early.and_then(|()| lifecycle::run_through(&mut remote, Stage::PostStart));
@@ -85,8 +85,9 @@ impl Open {
     }
 }
 
-fn open_browser(settings: &EditorSettings, remote: &Remote) {
-    if let Err(report) = editor::ticket_url(remote).and_then(|url| browser::open(settings, &url)) {
+fn open_browser(context: &Context, settings: &EditorSettings, remote: &Remote) {
+    let open = |url: String| browser::open(settings, &context.reach(), &url);
+    if let Err(report) = editor::ticket_url(remote).and_then(open) {
         output::notice(format!("{report}; open the URL yourself"));
     }
 }
