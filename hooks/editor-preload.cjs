@@ -18,7 +18,6 @@ const folders = (process.env.PATH ?? "/usr/local/bin:/usr/bin:/bin").split(":");
 if (!folders.includes(commands)) {
   process.env.PATH = [commands, ...folders].join(":");
 }
-process.env.BROWSER ??= join(__dirname, "browser");
 
 // Some packages replace the editor's ripgrep with a script that names a path on the host.
 const ripgrep = join(__dirname, "rg");

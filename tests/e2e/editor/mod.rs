@@ -76,6 +76,8 @@ fn openvscode_server_works_in_a_musl_image() {
 
     let workbench = Workbench::open(&world, &url_from(project.lbox(OPEN)), "broken.json");
     work_in(&workbench, &world, &project, "dev");
+    workbench.focus_terminal();
+    workbench.run("$BROWSER --help", "usage: lbox-browser");
     assert!(!workbench.browser.shows(".tab", "Welcome") && !workbench.browser.shows(".tab", "Walkthrough"));
     workbench.browser.screenshot("openvscode-server-on-musl");
 }

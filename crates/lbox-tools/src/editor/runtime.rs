@@ -24,7 +24,6 @@ impl Editor {
 
         let product = vscode.join("product.json");
         let code = self.cli_command(&product);
-        let browser = [code.clone(), vec!["--openExternal".into()]].concat();
         let bundle = Bundle {
             mount: EDITOR_RUNTIME_MOUNT.into(),
             programs: [node].into_iter().chain(ripgrep).collect(),
@@ -34,7 +33,6 @@ impl Editor {
                 ("serve", SERVE.into()),
                 ("install", INSTALL.into()),
                 ("bin/code", script(CLI, &code)),
-                ("browser", script(CLI, &browser)),
             ],
             witnesses: vec![product],
         };
