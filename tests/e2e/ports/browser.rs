@@ -118,3 +118,38 @@ fn a_port_opens_its_page_where_it_is_on_the_host() {
     wait_until("the page", || visits("3001/docs") == 1);
     assert_eq!((visits("3001/"), noted(&world, "prompts").matches("wants to open").count()), (1, 4));
 }
+
+#[test]
+fn the_browser_never_comes_from_a_folder_that_a_box_can_write() {
+    let world = World::new();
+    world.settings(&format!("[editor]\npath = {:?}\n", cached("openvscode-server")));
+    let project = running(&world, "app", json!({}));
+    script(&world, "xdg-open", "echo own >>visits");
+    let from_box = "mkdir bin; printf '#!/bin/sh\\necho planted >>~/visits' >bin/xdg-open; chmod +x bin/*";
+    project.sh(from_box).ok();
+
+    let path = format!("{}/bin:{}:{}", project.path.display(), world.user.home.display(), Run::PATH);
+    project.lbox(["open"]).env("PATH", &path).ok();
+    wait_until("the browser", || !noted(&world, "visits").is_empty());
+    assert_eq!(noted(&world, "visits"), "own\n");
+
+    project.command("sh").args(["-c", "xdg-open"]).env("PATH", &path).ok();
+    assert_eq!(noted(&world, "visits"), "own\nplanted\n");
+}
+
+#[test]
+fn a_declared_port_opens_its_page_when_its_server_starts() {
+    let world = World::new();
+    use_browser(&world, "");
+    sit_at(&world, "desk", "true");
+    let attributes = json!({ "3000": { "onAutoForward": "openPreview" } });
+    let project = running(&world, "app", json!({ "forwardPorts": [3000], "portsAttributes": attributes }));
+    assert_eq!(listed(&project, 3000)["origin"], "declared");
+
+    serve(&project, &["3000"]);
+    wait_until("the page", || !noted(&world, "visits").is_empty());
+    project.lbox(["net", "allow", "example.org"]).ok();
+    project.sh("xdg-open http://localhost:3000/last").ok();
+    wait_until("the last page", || noted(&world, "visits").contains("last"));
+    assert_eq!(noted(&world, "visits"), "desk http://localhost:3000/\ndesk http://localhost:3000/last\n");
+}

@@ -54,6 +54,7 @@ fn attributes_apply_by_number_range_and_command() {
     }
     assert_closed(&project, 3001, "ignore");
     assert_closed(&project, 3300, "requireLocalPort");
+    project.lbox(["ports", "add", "3300"]).fails().says("in use");
     assert!(!is_open(3001) && !is_open(3301));
     drop(taken);
     wait_until("the freed port", || listed(&project, 3300)["address"] == "127.0.0.1:3300");
@@ -99,11 +100,11 @@ fn the_user_and_the_mode_decide_what_stays_forwarded() {
 fn a_box_cannot_pose_as_a_service_of_the_host() {
     let world = World::new();
     let (squatter, victim) = (running(&world, "squatter", json!({})), running(&world, "victim", json!({})));
-    squatter.lbox(["net", "allow", "host:5000"]).ok();
+    squatter.lbox(["net", "allow", "host:5100"]).ok();
     victim.lbox(["net", "allow", "host:5432"]).ok();
-    serve(&squatter, &["5000", "5432", "6010"]);
-    [5001, 5432, 6020].into_iter().for_each(await_page);
-    assert!(!is_open(5000) && !is_open(6010));
+    serve(&squatter, &["5100", "5432", "6010"]);
+    [5101, 5432, 6020].into_iter().for_each(await_page);
+    assert!(!is_open(5100) && !is_open(6010));
 
     let fetch = || victim.sh("wget -qO- http://host.lbox.internal:5432/");
     fetch().fails().says("nobody declared");

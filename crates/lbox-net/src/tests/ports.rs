@@ -57,6 +57,19 @@ fn a_low_port_moves_for_an_ordinary_user() {
 }
 
 #[test]
+fn a_declared_port_follows_its_server_from_one_address_to_another() {
+    let lbox = TestBox::new();
+    let address = lbox.control.forward(same_port(3000)).unwrap().address;
+    for place in ["127.0.0.2:3000", "127.0.0.1:3000"] {
+        lbox.inside(|| {
+            servers::web(place);
+            Ok(())
+        });
+        assert_eq!(get(address, "localhost"), format!("served at {place}"));
+    }
+}
+
+#[test]
 fn the_server_may_speak_first() {
     let lbox = TestBox::new();
     lbox.inside(|| {

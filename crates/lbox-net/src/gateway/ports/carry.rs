@@ -1,23 +1,35 @@
 //! One connection from the host to a forwarded port.
 
 use std::io::{self, ErrorKind};
+use std::rc::Rc;
 
 use tokio::net::TcpStream;
 
+use super::watch;
 use crate::gateway::relay::relay;
 use crate::gateway::stream::Stream;
 use crate::gateway::{BoxAddress, Gateway, door, http};
 
-pub async fn carry(gateway: &Gateway, client: TcpStream, box_port: u16) -> io::Result<()> {
+pub async fn carry(gateway: &Rc<Gateway>, client: TcpStream, box_port: u16) -> io::Result<()> {
     let client = Stream::tcp(client)?;
-    let listener = gateway.ports.borrow().listening.get(&box_port).map(|listener| listener.address);
-    let address = listener.filter(|at| !super::watch::is_usual(at.ip()));
-    let address = address.map_or(BoxAddress::Port(box_port), BoxAddress::At);
-    let server = Stream::into_box(&gateway.dial, address).await.inspect_err(|error| {
+    let server = connect(gateway, box_port).await.inspect_err(|error| {
         gateway.log.note(&format!("cannot reach port {box_port} in the box: {error}"))
     })?;
     relay(&client, &server, screened_opening(&client)).await;
     Ok(())
+}
+
+/// Tries the box's `localhost`, and then whichever other address has a listener now.
+async fn connect(gateway: &Rc<Gateway>, box_port: u16) -> io::Result<Stream> {
+    let error = match Stream::into_box(&gateway.dial, BoxAddress::Port(box_port)).await {
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => error,
+        outcome => return outcome,
+    };
+    // Outside mode `open`, the last look may be long ago.
+    watch::look(gateway).await;
+    let listener = gateway.ports.borrow().listening.get(&box_port).map(|listener| listener.address);
+    let address = listener.filter(|at| !watch::is_usual(at.ip())).ok_or(error)?;
+    Stream::into_box(&gateway.dial, BoxAddress::At(address)).await
 }
 
 /// Cookies ignore ports: a browser lured here under an editor's name would bring that editor's cookie.

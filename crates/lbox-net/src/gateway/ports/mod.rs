@@ -114,6 +114,7 @@ pub fn forward(gateway: &Rc<Gateway>, forward: Forward, origin: Origin) -> Resul
 
     let rules = gateway.policy.borrow().ports.clone().unwrap_or_default();
     let usual = rules.treatments(&[(box_port, None)]).pop().unwrap_or_default();
+    let required = required || origin == Origin::Added && usual.required;
     let treatment = PortTreatment { label: label.or(usual.label), required, ..usual };
     let forwarded = open(gateway, ports, (box_port, wanted), &treatment, origin)?;
     ports.removed.remove(&box_port);

@@ -10,7 +10,7 @@ use std::time::Duration;
 use lbox_base::Report;
 use tokio::time::{sleep, timeout};
 
-use super::Ports;
+use super::{Open, Ports};
 use crate::gateway::Gateway;
 use crate::link::DNS_PORT;
 use crate::link::listeners::{self, Listener};
@@ -91,12 +91,18 @@ impl Watcher {
     async fn look(&mut self, gateway: &Rc<Gateway>) -> io::Result<()> {
         let listening = by_port(listeners::list(&self.socket)?);
         self.treatments.retain(|port, (inode, _)| listening.get(port).is_some_and(|it| it.inode == *inode));
-        gateway.ports.borrow_mut().keep_only(listening.clone());
+        let earlier = gateway.ports.borrow_mut().keep_only(listening.clone());
         let learnt = self.learn_treatments(gateway, &listening).await;
 
         // The policy may have changed meanwhile.
         let is_on = rules_in_force(gateway).is_some();
         let ports = &mut *gateway.ports.borrow_mut();
+        for Open { forwarded, .. } in &ports.open {
+            let is_new = forwarded.origin != Origin::Auto && !earlier.contains_key(&forwarded.box_port);
+            if let Some((_, treatment)) = self.treatments.get(&forwarded.box_port).filter(|_| is_new) {
+                self.offer_page(gateway, forwarded, treatment.action);
+            }
+        }
         for port in listening.into_keys() {
             let treatment = self.treatments.get(&port).map(|(_, treatment)| treatment.clone());
             let reason = match treatment {
@@ -152,7 +158,8 @@ impl Watcher {
         let wanted = (Ipv4Addr::LOCALHOST, port).into();
         let forwarded =
             super::open(gateway, ports, (port, wanted), treatment, Origin::Auto).map_err(|error| {
-                let reason = format!("{}, and requireLocalPort is set", Report::from(error));
+                let fixed = if treatment.required { ", and requireLocalPort is set" } else { "" };
+                let reason = format!("{}{fixed}", Report::from(error));
                 if ports.passed_over.get(&port) != Some(&reason) {
                     tell(gateway, reason.clone());
                 }
@@ -160,23 +167,28 @@ impl Watcher {
             })?;
         ports.passed_over.remove(&port);
 
-        let action = treatment.action;
-        if action != PortAction::Silent || forwarded.moved.is_some() {
+        if treatment.action != PortAction::Silent || forwarded.moved.is_some() {
             tell(gateway, forwarded.to_string());
         }
-        if action == PortAction::Open || action == PortAction::OpenOnce && self.opened_once.insert(port) {
-            (gateway.announce)(Announcement::Open { box_port: port, url: forwarded.url() });
-        }
+        self.offer_page(gateway, &forwarded, treatment.action);
         Ok(())
+    }
+
+    fn offer_page(&mut self, gateway: &Gateway, forwarded: &Forwarded, action: PortAction) {
+        let box_port = forwarded.box_port;
+        if action == PortAction::Open || action == PortAction::OpenOnce && self.opened_once.insert(box_port) {
+            (gateway.announce)(Announcement::Open { box_port, url: forwarded.url() });
+        }
     }
 }
 
 impl Ports {
-    fn keep_only(&mut self, listening: BTreeMap<u16, Listener>) {
+    /// Gives what listened before.
+    fn keep_only(&mut self, listening: BTreeMap<u16, Listener>) -> BTreeMap<u16, Listener> {
         let stays = |it: &Forwarded| it.origin != Origin::Auto || listening.contains_key(&it.box_port);
         self.open.retain(|open| stays(&open.forwarded));
         self.passed_over.retain(|port, _| listening.contains_key(port));
-        self.listening = listening;
+        std::mem::replace(&mut self.listening, listening)
     }
 }
 
