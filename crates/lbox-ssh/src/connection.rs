@@ -197,7 +197,7 @@ impl Handler for Connection {
         port: &mut u32,
         client: &mut server::Session,
     ) -> Result<bool> {
-        Ok(self.listeners.open_port(address, *port, client.handle()).await.map(|bound| *port = bound).is_ok())
+        Ok(self.listeners.open_port(address, *port, client.handle()).map(|bound| *port = bound).is_ok())
     }
 
     async fn cancel_tcpip_forward(

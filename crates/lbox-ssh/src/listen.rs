@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::time::Duration;
 
 use russh::server::Handle;
-use tokio::net::{TcpListener, UnixListener, UnixStream};
+use tokio::net::{TcpListener, TcpSocket, UnixListener, UnixStream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -16,6 +16,7 @@ use crate::link::{Backlog, Link};
 
 /// After a failed `accept`, as when descriptors have run out.
 const PAUSE: Duration = Duration::from_millis(100);
+const WAITING_CONNECTIONS: u32 = 1024;
 
 /// Dropping a set ends its listeners, but not the connections that they accepted.
 pub struct Listeners {
@@ -30,11 +31,11 @@ impl Listeners {
     }
 
     /// Listens on loopback whatever the `address`, as sshd does. Gives the port, which is a free one for 0.
-    pub async fn open_port(&mut self, address: &str, port: u32, client: Handle) -> io::Result<u32> {
+    pub fn open_port(&mut self, address: &str, port: u32, client: Handle) -> io::Result<u32> {
         let port = u16::try_from(port).map_err(io::Error::other)?;
-        let first = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let first = listen((Ipv4Addr::LOCALHOST, port).into())?;
         let port = first.local_addr()?.port();
-        let second = TcpListener::bind((Ipv6Addr::LOCALHOST, port)).await;
+        let second = listen((Ipv6Addr::LOCALHOST, port).into());
         let tasks = self.ports.entry(port.into()).or_default();
         for listener in [first].into_iter().chain(second) {
             tasks.spawn(accept_tcp(
@@ -70,6 +71,16 @@ impl Listeners {
     pub fn close_socket(&mut self, path: &str) -> bool {
         self.sockets.remove(path).inspect(|_| drop(fs::remove_file(path))).is_some()
     }
+}
+
+/// The tie to the device keeps the gateway from forwarding the port to the host. With
+/// `-R 9000:localhost:9000` that would take the port from the host's server, and lead in a circle.
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind_device(Some(b"lo"))?;
+    socket.bind(address)?;
+    socket.listen(WAITING_CONNECTIONS)
 }
 
 async fn accept_tcp(listener: TcpListener, asked: (String, u32), client: Handle, backlog: Backlog) {

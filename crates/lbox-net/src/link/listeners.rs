@@ -16,6 +16,7 @@ const AF_INET: u8 = 2;
 const AF_INET6: u8 = 10;
 const IPPROTO_TCP: u8 = 6;
 const TCP_LISTEN: u32 = 10;
+const LOOPBACK_DEVICE: u32 = 1;
 /// The kernel fills no larger datagram than this.
 const BUFFER: usize = 32 << 10;
 
@@ -31,7 +32,7 @@ pub(super) fn open() -> io::Result<OwnedFd> {
     Ok(rustix::net::socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, protocol)?)
 }
 
-/// Every TCP listener.
+/// Every TCP listener but those tied to the loopback device, as the ones of `ssh -R` are.
 pub(crate) fn list(socket: &OwnedFd) -> io::Result<Vec<Listener>> {
     let (mut found, mut buffer) = (Vec::new(), vec![0; BUFFER]);
     for family in [AF_INET, AF_INET6] {
@@ -68,7 +69,9 @@ fn parse(mut bytes: &[u8], found: &mut Vec<Listener>) -> io::Result<bool> {
             _ => Ipv6Addr::from(field::<16>(body, 8)?).to_canonical(),
         };
         let address = SocketAddr::new(ip, u16::from_be_bytes(field(body, 4)?));
-        found.push(Listener { address, inode: u32::from_ne_bytes(field(body, 68)?) });
+        if u32::from_ne_bytes(field(body, 40)?) != LOOPBACK_DEVICE {
+            found.push(Listener { address, inode: u32::from_ne_bytes(field(body, 68)?) });
+        }
         bytes = bytes.get(length.next_multiple_of(4)..).unwrap_or_default();
     }
     Ok(false)
