@@ -189,8 +189,8 @@ async fn attend(
     tokio::select! { () = show => {}, _ = &mut closed => {} }
 }
 
+/// The status goes first, since a client may close the channel as soon as the output ends.
 async fn finish(output: &ChannelWriteHalf<Msg>, status: ExitStatus, client: &Handle) {
-    let _ = output.eof().await;
     if let Some((name, _)) = SIGNALS.iter().find(|(_, signal)| Some(signal.as_raw()) == status.signal()) {
         let (signal, dumped) = (Sig::Custom((*name).into()), status.core_dumped());
         let _ = client.exit_signal_request(output.id(), signal, dumped, String::new(), String::new()).await;
@@ -198,5 +198,6 @@ async fn finish(output: &ChannelWriteHalf<Msg>, status: ExitStatus, client: &Han
         let code = status.code().or(status.signal().map(|number| 128 + number)).unwrap_or(255);
         let _ = output.exit_status(code.cast_unsigned()).await;
     }
+    let _ = output.eof().await;
     let _ = output.close().await;
 }

@@ -32,6 +32,7 @@ pub struct Terminal {
 }
 
 impl Terminal {
+    #[expect(deprecated, reason = "`AsyncFd::new` is unsound only for a descriptor that is not owned")]
     pub fn open(size: Winsize, asked: &[(Pty, u32)]) -> io::Result<Self> {
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let master = openpt(flags)?;
