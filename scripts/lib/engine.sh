@@ -53,13 +53,6 @@ install_testcontainers() {
     /usr/bin/python3 -m pip install --quiet --target "$cache/testcontainers" 'testcontainers>=4.13,<5'
 }
 
-# Usage: copy_libraries ROOT PROGRAM...
-copy_libraries() {
-    # ldd fails on a static program.
-    { ldd "${@:2}" 2>/dev/null || true; } | sed -nE 's|^\s(.* => )?(/\S+) \(.*|\2|p' | sort --unique |
-        xargs --no-run-if-empty cp --dereference --parents --target-directory "$1"
-}
-
 # Over busybox, this is like Podman's official image. Its configuration, which is meant for other uses,
 # must have no effect on a box's engine.
 layer_podman() {

@@ -11,6 +11,13 @@ pack() {
     rm -rf "$1"
 }
 
+# Usage: copy_libraries ROOT PROGRAM...
+copy_libraries() {
+    # ldd fails on a static program.
+    { ldd "${@:2}" 2>/dev/null || true; } | sed -nE 's|^\s(.* => )?(/\S+) \(.*|\2|p' | sort --unique |
+        xargs --no-run-if-empty cp --dereference --parents --target-directory "$1"
+}
+
 # No C library at all. The user `dev` has uid 1000.
 layer_busybox() {
     local root=$1.root applet
@@ -38,6 +45,16 @@ layer_musl() {
     cp --dereference /lib/ld-musl-*.so.1 "$root/lib/"
     ln -s "$(basename /lib/ld-musl-*.so.1)" "$root/lib/libc.musl-$(uname -m).so.1"
     printf '%s\n' 'NAME="Alpine Linux"' ID=alpine VERSION_ID=3.21.0 >"$root/etc/os-release"
+    pack "$root" "$1"
+}
+
+# Over busybox: the programs that `rsync` and `scp -O` start on the far side.
+layer_copiers() {
+    local root=$1.root
+    need_packages openssh-client rsync
+    rm -rf "$root"
+    install -D --target-directory "$root/usr/bin" /usr/bin/{rsync,scp}
+    copy_libraries "$root" /usr/bin/{rsync,scp}
     pack "$root" "$1"
 }
 
@@ -89,6 +106,7 @@ layer_code_server() {
 need_test_images() {
     need_image busybox busybox
     need_image musl busybox musl
+    need_image copiers busybox copiers
     need_image debian debian
     need_image code-server debian code_server
 }

@@ -34,7 +34,7 @@ pub use image::{Image, Layer, Pushed};
 pub use namespaces::{HOST_ADDRESS, NEIGHBOUR_ADDRESS, PUBLIC_ADDRESS, PUBLIC_ADDRESS_6};
 pub use processes::Process;
 pub use project::Project;
-pub use registry::{BUSYBOX, CODE_SERVER, DEBIAN, MUSL, Registry};
+pub use registry::{BUSYBOX, CODE_SERVER, COPIERS, DEBIAN, MUSL, Registry};
 pub use run::Run;
 pub use running::{Output, Running};
 pub use serde_json::json;

@@ -13,6 +13,8 @@ use super::{Run, Running, cached};
 pub const BUSYBOX: &str = "localhost:5000/busybox";
 /// [`BUSYBOX`] with musl's loader and Alpine's `os-release`.
 pub const MUSL: &str = "localhost:5000/musl";
+/// [`BUSYBOX`] with rsync and scp.
+pub const COPIERS: &str = "localhost:5000/copiers";
 /// Has bash, curl, git, ip, ping, keyctl, capsh, ps, ssh and python3. `vscode` has uid 1000 and sudo.
 pub const DEBIAN: &str = "localhost:5000/debian";
 /// [`DEBIAN`] with code-server where its official image has it.
