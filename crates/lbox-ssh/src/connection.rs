@@ -187,7 +187,8 @@ impl Handler for Connection {
         reply: ChannelOpenHandle,
         _: &mut server::Session,
     ) -> Result {
-        self.forward(channel, reply, UnixStream::connect(path.to_owned()));
+        let path = path.to_owned();
+        self.forward(channel, reply, UnixStream::connect(path));
         Ok(())
     }
 
