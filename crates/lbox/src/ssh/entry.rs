@@ -1,7 +1,7 @@
 //! A box's block in an SSH config.
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lbox_base::{Context as _, Dirs, Report, Result};
 use lbox_ssh::HostKey;
@@ -10,12 +10,13 @@ use super::{SUFFIX, known_hosts_file};
 use crate::context::Context;
 
 /// Of two values for an option ssh takes the first, so these win over a later `Host *`.
-const OPTIONS: [&str; 12] = [
+const OPTIONS: &[&str] = &[
     "GlobalKnownHostsFile /dev/null",
     "StrictHostKeyChecking yes",
     "HostKeyAlgorithms ssh-ed25519",
     "UpdateHostKeys no",
     "CheckHostIP no",
+    "VerifyHostKeyDNS no",
     "CanonicalizeHostname no",
     "ForwardAgent no",
     "ForwardX11 no",
@@ -34,16 +35,25 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(context: &Context, name: &str, key: &HostKey) -> Result<Self> {
-        let program = env::current_exe().context("cannot find lbox's own path")?;
-        if context.reach().includes(&program) {
-            let report =
-                Report::new(format!("a box can write to {}, which ssh would run", program.display()));
-            return Err(report.or_hint("install lbox outside your projects"));
-        }
-        let text = text(name, &program, &context.dirs)?;
-        Ok(Self { host: format!("{name}{SUFFIX}"), host_key: key.public()?, text })
+    pub fn new(name: &str, key: &HostKey, program: &Path, dirs: &Dirs) -> Result<Self> {
+        Ok(Self {
+            host: format!("{name}{SUFFIX}"),
+            host_key: key.public()?,
+            text: text(name, program, dirs)?,
+        })
     }
+}
+
+/// The lbox that entries run.
+pub fn own_program(context: &Context) -> Result<PathBuf> {
+    let program = env::current_exe().context("cannot find lbox's own path")?;
+    if context.reach().includes(&program) {
+        let report = Report::new(format!("a box can write to {}, which ssh would run", program.display()));
+        return Err(report.or_hint("install lbox outside your projects"));
+    }
+    // `env` would take a path with `=` for a variable.
+    writable(&program, &["="])?;
+    Ok(program)
 }
 
 fn text(name: &str, program: &Path, dirs: &Dirs) -> Result<String> {
@@ -61,7 +71,7 @@ fn text(name: &str, program: &Path, dirs: &Dirs) -> Result<String> {
         format!("HostKeyAlias {host}"),
         format!("UserKnownHostsFile {known_hosts}"),
     ];
-    let options = own.iter().map(String::as_str).chain(OPTIONS);
+    let options = own.iter().map(String::as_str).chain(OPTIONS.iter().copied());
     Ok(options.fold(format!("Host {host}"), |text, option| format!("{text}\n    {option}")))
 }
 
@@ -72,8 +82,7 @@ fn proxy_command(host: &str, program: &Path, dirs: &Dirs) -> Result<String> {
     for (kind, folder) in [("CONFIG", &dirs.config), ("DATA", &dirs.data), ("CACHE", &dirs.cache)] {
         words.push(format!("XDG_{kind}_HOME={}", writable(folder.parent().unwrap_or(folder), &[])?));
     }
-    // `env` would take a program with `=` for a variable.
-    let (program, data) = (writable(program, &["="])?, writable(&dirs.data, &[])?);
+    let (program, data) = (writable(program, &[])?, writable(&dirs.data, &[])?);
     words.extend([program, "-C", data, "ssh", "--stdio", host].map(String::from));
     Ok(words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
 }
@@ -113,7 +122,6 @@ mod tests {
         for (name, program, home) in [
             ("*", "/lbox", "/home"),
             ("a\nHost b", "/lbox", "/home"),
-            ("app", "/a=b/lbox", "/home"),
             ("app", "/lbox", "/home\nForwardAgent yes"),
             ("app", "/lbox", "/${HOME}"),
         ] {

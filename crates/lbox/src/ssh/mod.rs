@@ -1,19 +1,19 @@
 //! The host's side of SSH.
 //!
 //! ```text
-//! <data>/boxes/ID/ssh.json   the box's host key; a box that has one has an entry
+//! <data>/boxes/ID/ssh.json   the box's host key
 //! <data>/ssh/config          the entries, which the user's own config includes
 //! <data>/ssh/known_hosts     the public keys
 //! ```
 //!
-//! The last two are written afresh from the first, and never read back.
+//! The last two are written afresh from the first. Once they exist, they follow every box.
 
 mod entry;
 mod include;
 mod proxy;
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use entry::Entry;
 pub use include::Include;
@@ -49,18 +49,21 @@ pub fn prepare_for_editor(context: &Context, remote: &Remote, consented: bool) -
     Ok(entry.host)
 }
 
-/// Gives the box an entry, if it has none, and brings all entries up to date.
+/// Brings all entries up to date, and gives this box's.
 pub fn register(context: &Context, dir: &BoxDir, record: &Record) -> Result<Entry> {
-    let key = host_key(context, dir)?;
-    write_entries(context)?;
-    Entry::new(context, &record.name, &key)
+    let _lock = lock(&context.dirs)?;
+    let program = entry::own_program(context)?;
+    write_entries(context, &program)?;
+    Entry::new(&record.name, &load_or_make_key(dir)?, &program, &context.dirs)
 }
 
-/// After a box was removed or renamed. Costs nothing for a user who has no entries.
+/// After a box was made, renamed or removed. Costs nothing for a user who has no entries.
 pub fn refresh(context: &Context) {
-    if config_file(&context.dirs).exists()
-        && let Err(report) = write_entries(context)
-    {
+    if !config_file(&context.dirs).exists() {
+        return;
+    }
+    let written = lock(&context.dirs).and_then(|_lock| write_entries(context, &entry::own_program(context)?));
+    if let Err(report) = written {
         output::advice(&report.during("the SSH entries are out of date"));
     }
 }
@@ -81,23 +84,27 @@ fn host_key(context: &Context, dir: &BoxDir) -> Result<HostKey> {
     if let Some(key) = HostKey::load(&key_file(dir))? {
         return Ok(key);
     }
-    let _lock = lock(&context.dirs)?;
+    // The new key must be pinned before a client sees it.
+    refresh(context);
+    lock(&context.dirs).and_then(|_lock| load_or_make_key(dir))
+}
+
+/// Needs the lock.
+fn load_or_make_key(dir: &BoxDir) -> Result<HostKey> {
     match HostKey::load(&key_file(dir))? {
         Some(key) => Ok(key),
         None => HostKey::generate().and_then(|key| key.save(&key_file(dir)).map(|()| key)),
     }
 }
 
-fn write_entries(context: &Context) -> Result<()> {
-    let _lock = lock(&context.dirs)?;
+/// Needs the lock.
+fn write_entries(context: &Context, program: &Path) -> Result<()> {
     let (mut config, mut known_hosts) = (String::from(HEADER), String::from(HEADER));
-    let mut boxes = context.boxes()?;
-    // A name leads to the first box that has it.
-    boxes.dedup_by(|(_, one), (_, other)| one.name == other.name);
-    for (dir, record) in boxes {
-        // A damaged key is reported when its own box is asked for.
-        let Ok(Some(key)) = HostKey::load(&key_file(&dir)) else { continue };
-        let entry = Entry::new(context, &record.name, &key)?;
+    for (dir, record) in context.boxes()? {
+        let entry =
+            load_or_make_key(&dir).and_then(|key| Entry::new(&record.name, &key, program, &context.dirs));
+        // What is wrong with one box is reported when that box is asked for.
+        let Ok(entry) = entry else { continue };
         config += &format!("\n{}\n", entry.text);
         known_hosts += &format!("{} {}\n", entry.host, entry.host_key);
     }

@@ -10,8 +10,8 @@ use lbox_supervisor::boxes::{BoxDir, Record};
 use super::grants::{GrantFlags, Grants};
 use super::image::Base;
 use super::{Starter, initialize, project};
-use crate::output;
 use crate::process::Remote;
+use crate::{output, ssh};
 
 impl Starter<'_> {
     /// Makes a box with new files. Any older one is replaced only once the new one has started.
@@ -46,6 +46,7 @@ impl Starter<'_> {
         if let Err(report) = self.dir.sweep() {
             output::notice(report);
         }
+        ssh::refresh(self.context);
         started
     }
 
