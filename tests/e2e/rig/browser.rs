@@ -28,6 +28,16 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(world: &World) -> Self {
+        Self::start_with(world, &["--no-proxy-server"])
+    }
+
+    /// Reaches loopback through the SOCKS proxy at this port. Other names still do not resolve.
+    pub fn through_socks(world: &World, port: u16) -> Self {
+        let proxy = format!("--proxy-server=socks5://127.0.0.1:{port}");
+        Self::start_with(world, &[&proxy, "--proxy-bypass-list=*;<-loopback>"])
+    }
+
+    fn start_with(world: &World, proxy: &[&str]) -> Self {
         let home = world.path().join("browser");
         let driver = Run::new(on_path("chromedriver")).arg("--port=9515").env("HOME", &home).spawn();
         driver.expect("started successfully");
@@ -44,10 +54,10 @@ impl Browser {
             "--disable-component-update",
             "--disable-sync",
             "--no-first-run",
-            "--no-proxy-server",
             "--window-size=1280,800",
             "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
         ];
+        let arguments = [&arguments, proxy].concat();
         let options = json!({ "binary": on_path("chromium"), "args": arguments });
         let capabilities = json!({ "capabilities": { "alwaysMatch": { "goog:chromeOptions": options } } });
         let session = request("POST", &format!("{DRIVER}/session"), Some(capabilities)).unwrap();

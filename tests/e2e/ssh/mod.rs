@@ -1,9 +1,14 @@
 //! SSH into a box, with OpenSSH's clients.
-#![allow(dead_code)]
+
+mod config;
+mod files;
+mod forwarding;
+mod remote_ssh;
+mod sessions;
 
 use std::ops::Deref;
 
-use crate::rig::{Project, Run, World};
+use crate::rig::{BUSYBOX, Project, Run, World, json};
 
 /// A running box, and an SSH config that holds what `lbox ssh-config` printed for it.
 struct Host<'a> {
@@ -21,6 +26,10 @@ impl<'a> Host<'a> {
         let config = world.user.home.join(format!("{folder}.ssh-config"));
         world.user.write(&config, project.lbox(["ssh-config"]).ok().stdout);
         Self { project, name, config: config.display().to_string() }
+    }
+
+    fn busybox(world: &'a World) -> Self {
+        Self::new(world, "app", json!({ "image": BUSYBOX, "remoteUser": "dev" }))
     }
 
     /// `ssh`, `scp` or `sftp` with that config, in the project's folder.
@@ -45,4 +54,10 @@ impl<'a> Deref for Host<'a> {
     fn deref(&self) -> &Self::Target {
         &self.project
     }
+}
+
+/// Bytes in which a lost, repeated or misplaced piece shows.
+fn noise(length: u32) -> Vec<u8> {
+    let word = |index: u32| index.wrapping_mul(0x9e37_79b1).to_le_bytes();
+    (0..length / 4).map(word).collect::<Vec<_>>().into_flattened()
 }
