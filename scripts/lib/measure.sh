@@ -5,6 +5,8 @@
 source "$(dirname "$0")/common.sh"
 # shellcheck source=measure_engine.sh
 source "$(dirname "$0")/measure_engine.sh"
+# shellcheck source=measure_ssh.sh
+source "$(dirname "$0")/measure_ssh.sh"
 
 work=$1
 user=lbox-bench
@@ -147,6 +149,7 @@ report() {
     row "up of a stopped box" stopped 15
     row "exec true" exec 100
     [[ ! -e $work/signing-boxed ]] || signing_row
+    [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows
 }
 
