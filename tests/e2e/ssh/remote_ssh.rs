@@ -6,6 +6,8 @@ use super::Host;
 use crate::rig::*;
 
 const SOCKS_PORT: u16 = 1080;
+/// The tour would take the focus from the terminal.
+const SKIP_TOUR: &str = r#"payload=[["skipWelcome","true"]]"#;
 
 /// Like the extension's script, it reuses a live server and leaves it running.
 const START_SERVER: &str = r#"
@@ -40,10 +42,8 @@ fn a_window_works_through_the_tunnel_and_survives_its_loss() {
 
     let (first, port) = connect(&host);
     let window = Workbench { browser: Browser::through_socks(&world, SOCKS_PORT) };
-    window.browser.open(&format!("http://127.0.0.1:{port}/?tkn=secret&folder=/workspaces/app"));
+    window.browser.open(&format!("http://127.0.0.1:{port}/?tkn=secret&folder=/workspaces/app&{SKIP_TOUR}"));
     window.browser.wait_for(".explorer-folders-view .monaco-list-row", "notes.txt");
-    // It takes the focus when it opens.
-    window.wait_for_tab("Walkthrough");
     window.open_terminal();
     window.run("kept=$(id -un); echo $kept >notes.txt; echo wrote-$kept", "wrote-vscode");
     assert_eq!(host.read("notes.txt"), "vscode\n");
