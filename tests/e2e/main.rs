@@ -4,6 +4,7 @@
 mod rig;
 
 mod agent;
+mod build;
 mod commands;
 mod config;
 mod containment;
@@ -13,6 +14,7 @@ mod doctor;
 mod editor;
 mod engine;
 mod exec;
+mod features;
 mod grants;
 mod hosts;
 mod identity;

@@ -1,0 +1,1 @@
+//! Dev Container Features: finding them, ordering them, and the steps that install them.
