@@ -1,11 +1,10 @@
 //! Indexes, manifests and image configurations. Only parsing: no I/O.
 
-use std::collections::BTreeMap;
-
 use oci_spec::image::{Arch, Descriptor, Os, Platform};
-use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
+use crate::config::{Config, RunConfig};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 
@@ -17,20 +16,6 @@ const CONFIG_TYPES: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 /// The most lower directories that overlayfs stacks.
 const MAX_LAYERS: usize = 500;
-
-/// How the image asks to be run. All of it is untrusted text.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Config {
-    pub user: Option<String>,
-    /// As `NAME=value`.
-    pub env: Vec<String>,
-    pub entrypoint: Vec<String>,
-    pub cmd: Vec<String>,
-    pub working_dir: Option<String>,
-    pub labels: BTreeMap<String, String>,
-    pub volumes: Vec<String>,
-    pub stop_signal: Option<String>,
-}
 
 #[derive(Debug, Clone)]
 pub struct Blob {
@@ -106,7 +91,7 @@ impl Manifest {
         let places = self.layers.into_iter().enumerate();
         let highest = places.filter(|(place, _)| !ids[place + 1..].contains(&ids[*place]));
         let layers = highest.map(|(place, blob)| Layer { blob, diff_id: ids[place].clone() }).collect();
-        Ok((file.config.unwrap_or_default().into(), layers))
+        Ok((file.config.unwrap_or_default().into_config(file.author), layers))
     }
 }
 
@@ -148,6 +133,7 @@ fn from_json<T: DeserializeOwned>(what: &'static str, json: &[u8]) -> Result<T> 
 struct ConfigFile {
     os: String,
     architecture: String,
+    author: Option<String>,
     config: Option<RunConfig>,
     rootfs: RootFs,
 }
@@ -155,34 +141,4 @@ struct ConfigFile {
 #[derive(Deserialize)]
 struct RootFs {
     diff_ids: Vec<Digest>,
-}
-
-/// Docker writes an unset field as `null` or as an empty string.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct RunConfig {
-    user: Option<String>,
-    env: Option<Vec<String>>,
-    entrypoint: Option<Vec<String>>,
-    cmd: Option<Vec<String>>,
-    working_dir: Option<String>,
-    labels: Option<BTreeMap<String, String>>,
-    volumes: Option<BTreeMap<String, IgnoredAny>>,
-    stop_signal: Option<String>,
-}
-
-impl From<RunConfig> for Config {
-    fn from(run: RunConfig) -> Self {
-        let set = |text: Option<String>| text.filter(|text| !text.is_empty());
-        Self {
-            user: set(run.user),
-            env: run.env.unwrap_or_default(),
-            entrypoint: run.entrypoint.unwrap_or_default(),
-            cmd: run.cmd.unwrap_or_default(),
-            working_dir: set(run.working_dir),
-            labels: run.labels.unwrap_or_default(),
-            volumes: run.volumes.unwrap_or_default().into_keys().collect(),
-            stop_signal: set(run.stop_signal),
-        }
-    }
 }
