@@ -140,7 +140,8 @@ impl From<RunHealthcheck> for Healthcheck {
 
 impl From<Healthcheck> for RunHealthcheck {
     fn from(check: Healthcheck) -> Self {
-        let nanos = |time: Option<Duration>| time.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
+        let nanos =
+            |time: Option<Duration>| time.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX);
         Self {
             test: Some(check.test),
             interval: nanos(check.interval),

@@ -22,4 +22,4 @@ pub use digest::Digest;
 pub use pull::{Progress, pull};
 pub use reference::{InvalidReference, Reference};
 pub use source::{Environment, Registries, Source};
-pub use store::{Image, Store};
+pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store};

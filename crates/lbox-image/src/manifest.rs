@@ -1,8 +1,8 @@
 //! Indexes, manifests and image configurations. Only parsing: no I/O.
 
 use oci_spec::image::{Arch, Descriptor, Os, Platform};
-use serde::de::DeserializeOwned;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::config::{Config, RunConfig};
 use crate::digest::Digest;

@@ -10,8 +10,14 @@
 //!     layers/DIFF_ID/layer.json
 //!     scratch/DIFF_ID/        a layer being unpacked by whoever holds locks/DIFF_ID
 //!     locks/
+//!     built/ID/               like a folder of `layers`, but made by a build
+//!     steps/                  a step of a build -> ID
+//!     drafts/ID/              a step under way
 //! ```
 
+mod builds;
+mod built;
+mod draft;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -19,6 +25,10 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+pub use builds::{Builds, BuiltLayer};
+pub use built::BuiltStep;
+use built::StepRecord;
+pub use draft::Draft;
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -38,7 +48,7 @@ pub struct Store {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
-    /// The digest of the configuration, as 64 hexadecimal digits.
+    /// 64 hexadecimal digits. For a pulled image, the digest of its configuration.
     pub id: String,
     /// The names that lead here now. Empty once they have all moved to newer images.
     pub references: Vec<Reference>,
@@ -48,16 +58,26 @@ pub struct Image {
     pub config: Config,
     /// Bytes in the unpacked files.
     pub size: u64,
+    /// When it was pulled or built.
     pub pulled: SystemTime,
 }
 
 #[derive(Serialize, Deserialize)]
 struct ImageRecord {
-    layers: Vec<Digest>,
+    layers: Vec<LayerName>,
     config: Config,
     size: u64,
     /// Seconds since the epoch.
     pulled: u64,
+    /// Only a built image has them.
+    steps: Option<Vec<StepRecord>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum LayerName {
+    Pulled(Digest),
+    Built { built: Digest },
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -75,7 +95,8 @@ struct References {
 }
 
 impl Stored for ImageRecord {
-    const VERSION: u32 = 1;
+    /// Version 1 had only pulled layers, and reads as it is.
+    const VERSION: u32 = 2;
 }
 
 impl Stored for LayerRecord {
@@ -136,7 +157,7 @@ impl Store {
         Image {
             id: id.hex().to_owned(),
             references: names.filter_map(|(name, _)| name.parse().ok()).collect(),
-            layers: record.layers.iter().map(|layer| self.layer_path(layer).join(TREE)).collect(),
+            layers: record.layers.iter().map(|layer| self.folder_of(layer).join(TREE)).collect(),
             config: record.config,
             size: record.size,
             pulled: pulled.unwrap_or(SystemTime::UNIX_EPOCH),
@@ -162,4 +183,19 @@ impl Store {
     fn layer_path(&self, diff_id: &Digest) -> PathBuf {
         self.path("layers").join(diff_id.hex())
     }
+
+    fn built_path(&self, id: &Digest) -> PathBuf {
+        self.path("built").join(id.hex())
+    }
+
+    fn folder_of(&self, layer: &LayerName) -> PathBuf {
+        match layer {
+            LayerName::Pulled(diff_id) => self.layer_path(diff_id),
+            LayerName::Built { built } => self.built_path(built),
+        }
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }

@@ -4,12 +4,11 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use lbox_base::Dirs;
 use lbox_base::stored::Stored;
 
-use super::{Image, ImageRecord, LAYER_RECORD, LayerRecord, Store, TREE};
+use super::{Image, ImageRecord, LAYER_RECORD, LayerName, LayerRecord, Store, TREE, now};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::{Config, Reference};
@@ -81,16 +80,23 @@ impl<'a> Writer<'a> {
         let lowest = layers.iter().rposition(|(_, layer)| layer.hides_lower).unwrap_or(0);
         let visible = &layers[lowest..];
         let record = ImageRecord {
-            layers: visible.iter().map(|(diff_id, _)| diff_id.clone()).collect(),
+            layers: visible.iter().map(|(diff_id, _)| LayerName::Pulled(diff_id.clone())).collect(),
             config,
             size: visible.iter().map(|(_, layer)| layer.size).sum(),
-            pulled: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            pulled: now(),
+            steps: None,
         };
+        self.record(Some(reference), id, record)
+    }
+
+    pub(super) fn record(&self, name: Option<&Reference>, id: &Digest, record: ImageRecord) -> Result<Image> {
         let _lock = self.lock("references")?;
         let mut references = self.store.references().map_err(Error::Record)?;
-        references.images.insert(reference.to_string(), id.clone());
         record.save(&self.store.image_path(id)).map_err(Error::Record)?;
-        references.save(&self.store.references_path()).map_err(Error::Record)?;
+        if let Some(name) = name {
+            references.images.insert(name.to_string(), id.clone());
+            references.save(&self.store.references_path()).map_err(Error::Record)?;
+        }
         Ok(self.store.image(id, record, &references))
     }
 

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use archive::{Archive, Entry, truncated};
 use cursor::Cursor;
-pub use metadata::{MAX_ID, NOBODY};
+pub use metadata::{MAX_ID, NOBODY, apply_default};
 use pax::invalid;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
