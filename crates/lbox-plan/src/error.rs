@@ -45,6 +45,14 @@ pub(crate) enum Error {
     Unsupported(&'static str),
     #[error("the image's name needs the host variable {0}, which was declined")]
     ImageVariableDeclined(String),
+    #[error("the image's name needs a host variable, and that is not approved")]
+    ImageNotGranted,
+    #[error("the {role} {} is outside the project, and reading it is not approved", path.display())]
+    BuildPathNotGranted { role: &'static str, path: PathBuf },
+    #[error("the {role} {} does not exist", path.display())]
+    MissingBuildPath { role: &'static str, path: PathBuf },
+    #[error("the {role} {} is not a folder", path.display())]
+    NotAFolder { role: &'static str, path: PathBuf },
     #[error("opening {} would give the box {exposed}, and that is not approved", folder.display())]
     FolderNotGranted { folder: PathBuf, exposed: String },
     #[error("{}:{line}:{column}: {message}\n{snippet}", path.display())]
@@ -81,7 +89,11 @@ impl Hinted for Error {
             Self::Expansion(problem) => return problem.hint(),
             Self::TooMany { .. } => "remove those that the project does not need",
             Self::Unsupported(_) => "name a prebuilt image with --image REF, or use --image host",
-            Self::ImageVariableDeclined(_) => "pass --image REF, or change your answer with `lbox trust`",
+            Self::BuildPathNotGranted { .. } => "approve it with --trust, or name a prebuilt image with --image REF",
+            Self::MissingBuildPath { .. } | Self::NotAFolder { .. } => {
+                "paths are relative to devcontainer.json, but those in build.options to the project"
+            }
+            Self::ImageVariableDeclined(_) | Self::ImageNotGranted => "pass --image REF, or change your answer with `lbox trust`",
             Self::FolderNotGranted { .. } | Self::NestingNotGranted { .. } => {
                 "open a project's own folder, or approve this one; `lbox trust` shows your answers"
             }

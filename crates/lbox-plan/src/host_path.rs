@@ -33,6 +33,11 @@ impl Resolved {
         Ok(resolved)
     }
 
+    /// A path that was resolved earlier. Reading it fails if it has a link in it now.
+    pub fn linkless(path: &Path) -> Self {
+        Self { asked: path.into(), path: path.into(), links: Vec::new() }
+    }
+
     fn walk(&mut self, path: &Path) -> io::Result<()> {
         for component in path.components() {
             match component {

@@ -6,14 +6,17 @@
 //! 2. [`survey`] lists the [`Request`]s, and the user's answers go to [`Decisions`]. An answer can
 //!    bring up new requests, such as the variables of an env file, so survey until none is undecided.
 //! 3. The caller runs [`Survey::initialize`], which may create files that the plan needs.
-//! 4. [`plan`] makes the Plan from what was approved.
+//! 4. [`build_plan`] says what to build for a new box, and [`plan`] makes the Plan, each from what
+//!    was approved.
 //! 5. [`Decisions::box_started`] lapses the approval of `initializeCommand`.
 
 mod box_path;
+mod build_plan;
 mod describe;
 mod env_file;
 mod error;
 mod exposure;
+mod fingerprint;
 mod host;
 mod host_path;
 mod limits;
@@ -29,15 +32,17 @@ mod testing;
 mod trust;
 mod values;
 
+pub use build_plan::*;
 pub use describe::{Description, describe, display_name};
 pub use exposure::Exposed;
+pub use fingerprint::Fingerprint;
 pub use host::{Host, ImageFacts};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
-pub use planner::{ImageSource, Planned, Survey, image_source, plan, survey};
+pub use planner::{ImageSource, Planned, Survey, build_plan, image_source, local_feature, plan, survey};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
 pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};
 pub use starter::starter;
-pub use trust::{Answer, Decision, Decisions, Grant, Request, Source, State};
+pub use trust::{Answer, BuildInput, Decision, Decisions, Grant, Request, Source, State};

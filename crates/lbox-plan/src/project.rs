@@ -9,7 +9,7 @@ use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::NetMode;
+use crate::{Fingerprint, NetMode};
 use crate::error::Error;
 use crate::host_path::{Resolved, git_root};
 
@@ -31,6 +31,9 @@ pub struct Project {
     pub within: Option<PathBuf>,
     /// The host variables that env files named when the box was made. `None` until it is.
     pub env_file_names: Option<BTreeSet<String>>,
+    /// The Dockerfile and the local Features, as they were when the box's image was built.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub built_from: Vec<Fingerprint>,
 }
 
 /// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
@@ -72,7 +75,7 @@ impl Project {
     /// A canonical folder with no configuration, which gets the host image.
     pub fn bare(folder: PathBuf) -> Self {
         let git_root = git_root(&folder).map(Into::into);
-        Self { folder, config: None, image: None, net: None, git_root, within: None, env_file_names: None }
+        Self { folder, config: None, image: None, net: None, git_root, within: None, env_file_names: None, built_from: Vec::new() }
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {
@@ -121,6 +124,7 @@ pub fn changes(old: &Project, new: &Project) -> Vec<String> {
         (Some(old), None) => vec![format!("{} was removed", old.path.display())],
         (Some(old), Some(new)) => file_changes(old, new),
     };
+    changes.extend(old.built_from.iter().filter_map(|input| input.change(&old.folder)));
     // A repository made in the folder itself changes nothing about the box.
     let root = |project: &Project| project.git_root.clone().unwrap_or_else(|| project.folder.clone());
     if root(old) != root(new) {

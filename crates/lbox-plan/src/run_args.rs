@@ -1,4 +1,4 @@
-//! Splits `runArgs` into flags, in each spelling that Docker takes and a few that people write.
+//! Splits `runArgs` and `build.options` into flags, in each spelling that Docker takes and a few that people write.
 
 use std::collections::VecDeque;
 
@@ -6,9 +6,32 @@ use crate::error::Error;
 
 const MAX_ARGS: usize = 2048;
 
-/// Flags that take no value. Any other takes one.
-const SWITCHES: &str = "detach init interactive no-healthcheck oom-kill-disable privileged publish-all quiet \
-    read-only replace rm sig-proxy tty use-api-socket";
+/// How one of Docker's commands takes its flags.
+pub(crate) struct Syntax {
+    property: &'static str,
+    /// Flags that take no value. Any other takes one.
+    switches: &'static str,
+    long_name: fn(&str) -> &str,
+}
+
+pub(crate) const RUN: Syntax = Syntax {
+    property: "runArgs",
+    switches: "detach init interactive no-healthcheck oom-kill-disable privileged publish-all quiet \
+        read-only replace rm sig-proxy tty use-api-socket",
+    long_name: long_name_of_run,
+};
+
+pub(crate) const BUILD: Syntax = Syntax {
+    property: "build.options",
+    switches: "check compress force-rm layers load no-cache pull push quiet rm squash",
+    long_name: long_name_of_build,
+};
+
+impl Syntax {
+    fn is_switch(&self, name: &str) -> bool {
+        self.switches.split(' ').any(|switch| switch == name)
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Flag {
@@ -25,10 +48,10 @@ pub(crate) struct RunArgs {
     pub strays: Vec<String>,
 }
 
-pub(crate) fn parse(args: &[String]) -> Result<RunArgs, Error> {
+pub(crate) fn parse(args: &[String], syntax: &Syntax) -> Result<RunArgs, Error> {
     let mut words: VecDeque<_> = args.iter().flat_map(|arg| separate(arg)).take(MAX_ARGS + 1).collect();
     let mut parsed = RunArgs::default();
-    let too_many = Error::TooMany { what: "runArgs", limit: MAX_ARGS };
+    let too_many = Error::TooMany { what: syntax.property, limit: MAX_ARGS };
     if words.len() > MAX_ARGS {
         return Err(too_many);
     }
@@ -36,11 +59,11 @@ pub(crate) fn parse(args: &[String]) -> Result<RunArgs, Error> {
         if let Some(long) = word.strip_prefix("--").filter(|long| !long.is_empty()) {
             let (name, value) =
                 long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
-            parsed.flags.push(flag(long_name(name), value, &mut words));
+            parsed.flags.push(flag((syntax.long_name)(name), value, &mut words, syntax));
         } else if let Some(letters) =
             word.strip_prefix('-').filter(|letters| letters.starts_with(char::is_alphabetic))
         {
-            short_flags(letters, &mut words, &mut parsed.flags);
+            short_flags(letters, &mut words, &mut parsed.flags, syntax);
         } else if !word.is_empty() {
             parsed.strays.push(word);
         }
@@ -73,23 +96,23 @@ fn separate(arg: &str) -> Vec<String> {
 }
 
 /// `-it`, `-eA=b`, `-e=A=b`, `-ite A=b`.
-fn short_flags(letters: &str, words: &mut VecDeque<String>, flags: &mut Vec<Flag>) {
+fn short_flags(letters: &str, words: &mut VecDeque<String>, flags: &mut Vec<Flag>, syntax: &Syntax) {
     for (at, letter) in letters.char_indices().take(MAX_ARGS + 1) {
         let (this, rest) = letters[at..].split_at(letter.len_utf8());
-        let name = long_name(this);
-        if is_switch(name) && !rest.starts_with('=') {
-            flags.push(flag(name, None, words));
+        let name = (syntax.long_name)(this);
+        if syntax.is_switch(name) && !rest.starts_with('=') {
+            flags.push(flag(name, None, words, syntax));
         } else {
             let value = (!rest.is_empty()).then(|| rest.strip_prefix('=').unwrap_or(rest));
-            return flags.push(flag(name, value, words));
+            return flags.push(flag(name, value, words, syntax));
         }
     }
 }
 
-fn flag(name: &str, attached: Option<&str>, words: &mut VecDeque<String>) -> Flag {
+fn flag(name: &str, attached: Option<&str>, words: &mut VecDeque<String>, syntax: &Syntax) -> Flag {
     let value = match attached {
         Some(value) => value.into(),
-        None if is_switch(name) => "true".into(),
+        None if syntax.is_switch(name) => "true".into(),
         // An unknown flag may be a switch, and must not swallow the flag after it.
         None => words.pop_front_if(|next| !looks_like_flag(next)).unwrap_or_default(),
     };
@@ -100,11 +123,17 @@ fn looks_like_flag(word: &str) -> bool {
     word.strip_prefix('-').is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-fn is_switch(name: &str) -> bool {
-    SWITCHES.split(' ').any(|switch| switch == name)
+fn long_name_of_build(name: &str) -> &str {
+    match name {
+        "f" => "file",
+        "net" => "network",
+        "q" => "quiet",
+        "t" => "tag",
+        _ => name,
+    }
 }
 
-fn long_name(name: &str) -> &str {
+fn long_name_of_run(name: &str) -> &str {
     match name {
         "a" => "attach",
         "c" => "cpu-shares",
@@ -133,7 +162,7 @@ mod tests {
     use super::*;
 
     fn flags(args: &[&str]) -> Vec<String> {
-        let parsed = parse(&args.iter().map(|&arg| arg.into()).collect::<Vec<_>>()).unwrap();
+        let parsed = parse(&args.iter().map(|&arg| arg.into()).collect::<Vec<_>>(), &RUN).unwrap();
         let flags = parsed.flags.iter().map(|flag| format!("{}:{}", flag.name, flag.value));
         flags.chain(parsed.strays).collect()
     }
@@ -169,7 +198,7 @@ mod tests {
 
         #[test]
         fn any_words_parse(args in prop::collection::vec("[-eité= '\"\\\\]{0,8}", 0..6)) {
-            prop_assert!(parse(&args).is_ok());
+            prop_assert!(parse(&args, &RUN).is_ok() && parse(&args, &BUILD).is_ok());
         }
     }
 }

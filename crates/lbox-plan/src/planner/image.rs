@@ -15,6 +15,7 @@ use crate::{Decisions, Grant, Host, Project, Request, Source, State};
 pub enum ImageSource {
     Host,
     Registry(String),
+    Dockerfile,
     /// The reference holds host variables, which a pull would send out. Get these answered first.
     NeedsGrants(Vec<Request>),
 }
@@ -39,9 +40,10 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     };
     let found = parsed.resolve(&variable).and_then(|file| reference(file.config));
     match (found, withheld.first()) {
-        (Ok(reference), _) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
+        (Ok(None), _) => Ok(ImageSource::Dockerfile),
+        (Ok(Some(reference)), _) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
         (_, Some(name)) => Err(Error::ImageVariableDeclined(name.clone()).into()),
-        (Ok(reference), None) => {
+        (Ok(Some(reference)), None) => {
             Err(Error::invalid("image", &reference, "a whole name, and set its variables").into())
         }
         (Err(error), None) => Err(error.into()),
@@ -52,7 +54,7 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
 pub(super) fn ask_for_variables(parsed: &Parsed<'_>, ledger: &Ledger<'_>) -> Result<BTreeSet<String>, Error> {
     let (config, mut names) =
         masked(parsed, "image", &|name, property| ungranted(name, property, ledger.host))?;
-    let reference = reference(config)?;
+    let reference = reference(config)?.unwrap_or_default();
     names.retain(|name| {
         !ledger
             .granted(Grant::ImageVariable { name: name.clone(), reference: reference.clone() }, Source::File)
@@ -89,10 +91,11 @@ pub(crate) fn ungranted(name: &str, property: &str, host: &Host) -> Option<Strin
         .filter(|_| is_harmless(name) || !matches!(property, "workspaceFolder" | "workspaceMount"))
 }
 
-fn reference(config: Config) -> Result<String, Error> {
+/// `None` for a Dockerfile.
+fn reference(config: Config) -> Result<Option<String>, Error> {
     match config.container {
-        Container::Image(reference) => Ok(reference),
-        Container::Build(_) => Err(Error::Unsupported("a Dockerfile")),
+        Container::Image(reference) => Ok(Some(reference)),
+        Container::Build(_) => Ok(None),
         Container::Compose(_) => Err(Error::Unsupported("Docker Compose")),
     }
 }

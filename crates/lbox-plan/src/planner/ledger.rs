@@ -75,6 +75,10 @@ impl<'a> Ledger<'a> {
         self.variable_under(Grant::Variable { name: name.into() }, name, source)
     }
 
+    pub fn build_variable(&self, name: &str) -> Option<String> {
+        self.variable_under(Grant::BuildVariable { name: name.into() }, name, Source::File)
+    }
+
     pub fn env_file_variable(&self, name: &str, file: &Path) -> Option<String> {
         self.entries.borrow_mut().env_file_names.insert(name.into());
         self.variable_under(

@@ -1,5 +1,8 @@
 //! From a project to its Plan. Whatever reaches the host passes through [`Ledger::ask`].
 
+mod build;
+mod build_options;
+mod build_paths;
 mod environment;
 mod image;
 mod kernel;
@@ -18,6 +21,7 @@ use std::path::PathBuf;
 
 use lbox_base::Result;
 
+pub use self::build::{build_plan, local_feature};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;
@@ -52,6 +56,7 @@ pub struct Survey {
     /// Variables that would be asked for if the host had them.
     unset: BTreeSet<String>,
     saw_image: bool,
+    saw_build: bool,
 }
 
 impl Survey {
@@ -59,11 +64,23 @@ impl Survey {
         self.requests.iter().filter(|request| request.state == State::Undecided)
     }
 
+    /// Adds what building the image asks for. Only a new box needs that.
+    pub fn include_build(&mut self, project: &Project, host: &Host, decisions: &Decisions) -> Result<()> {
+        let ledger = Ledger::new(host, decisions, Phase::Survey);
+        build::Wanted::gather(project, &ledger)?;
+        let entries = ledger.close()?;
+        self.requests.extend(entries.requests);
+        self.unset.extend(entries.unset);
+        self.saw_build = true;
+        Ok(())
+    }
+
     /// Whether this answer is still of use, here or in another shell.
     pub(crate) fn may_ask(&self, decision: &Decision) -> bool {
         self.requests.iter().any(|request| request.grant == decision.grant)
             || (decision.source == Source::Image && !self.saw_image)
-            || matches!(&decision.grant, Grant::Variable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
+            || (decision.grant.is_for_build() && !self.saw_build)
+            || matches!(&decision.grant, Grant::Variable { name } | Grant::BuildVariable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
     }
 }
 
@@ -86,6 +103,7 @@ pub fn survey(
         limits,
         unset: entries.unset,
         saw_image: image.is_some(),
+        saw_build: false,
     })
 }
 

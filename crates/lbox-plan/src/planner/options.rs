@@ -39,7 +39,7 @@ pub(super) struct Options {
 
 impl Options {
     pub fn read(args: &[String], folder: &str, ledger: &Ledger<'_>) -> Result<Self> {
-        let parsed = run_args::parse(args)?;
+        let parsed = run_args::parse(args, &run_args::RUN)?;
         let mut options = Self::default();
         for Flag { name, value } in parsed.flags {
             let taken = options.take(&name, &value, folder, ledger);

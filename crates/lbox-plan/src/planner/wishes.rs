@@ -115,6 +115,7 @@ impl<'a> Wishes<'a> {
     pub fn name_the_unsupported(&self, ledger: &Ledger<'_>) {
         match self.config.container {
             Container::Image(_) => {}
+            Container::Build(_) if self.project.image.is_none() => {}
             Container::Build(_) => ledger.notice("the Dockerfile is not built: --image takes its place"),
             Container::Compose(_) => {
                 ledger.notice("the Compose services are not started: --image takes their place")
@@ -122,8 +123,8 @@ impl<'a> Wishes<'a> {
         }
         let team = self.config.features.iter().map(|feature| feature.id.as_str());
         let features: Vec<_> = team.chain(ledger.host.settings.features.keys().map(String::as_str)).collect();
-        for feature in features {
-            ledger.notice(format!("the Feature {feature} is not installed: Features are not supported yet"));
+        for feature in features.iter().filter(|_| self.project.uses_host_image()) {
+            ledger.notice(format!("the Feature {feature} is not installed: the host image takes none"));
         }
         if matches!(self.merged.host_requirements.gpu, Some(Gpu::Required { .. })) {
             ledger.notice("hostRequirements asks for a GPU, and GPUs are not supported yet");

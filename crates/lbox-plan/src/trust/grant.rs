@@ -72,6 +72,37 @@ pub enum Grant {
         rule: String,
     },
     OpenNetwork,
+    /// Something outside the project that a build reads.
+    BuildPath {
+        role: BuildInput,
+        path: PathBuf,
+        exposes: Vec<Exposed>,
+    },
+    /// Apart from [`Grant::Variable`], because the value can stay in an image, which can be pushed.
+    BuildVariable {
+        name: String,
+    },
+    BuildHostLoopback,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum BuildInput {
+    Dockerfile,
+    Context,
+    Feature,
+    Secret,
+}
+
+impl BuildInput {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Dockerfile => "Dockerfile",
+            Self::Context => "build context",
+            Self::Feature => "Feature",
+            Self::Secret => "secret file",
+        }
+    }
 }
 
 impl Grant {
@@ -103,11 +134,16 @@ impl Grant {
 
     pub fn exposes(&self) -> &[Exposed] {
         match self {
-            Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } => {
+            Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } | Self::BuildPath { exposes, .. } => {
                 exposes
             }
             _ => &[],
         }
+    }
+
+    /// Whether only a build asks for this, so that a box's restart does not.
+    pub(crate) fn is_for_build(&self) -> bool {
+        matches!(self, Self::BuildPath { .. } | Self::BuildVariable { .. } | Self::BuildHostLoopback)
     }
 
     fn action(&self) -> String {
@@ -153,6 +189,13 @@ impl Grant {
             Self::HostLoopback => "Let the box reach every service on your computer's localhost, by the name host.docker.internal".into(),
             Self::NetworkRule { rule } => format!("Let the box connect to {rule}, even on a private network"),
             Self::OpenNetwork => "Let the box reach the internet, which your settings turn off".into(),
+            Self::BuildPath { role, path, .. } => {
+                format!("Let the build read the {} {}, and put it in the image", role.name(), path.display())
+            }
+            Self::BuildVariable { name } => {
+                format!("Put the value of your variable {name} into the build, which can keep it in the image")
+            }
+            Self::BuildHostLoopback => "Let the build reach every service on your computer's localhost, by the name host.docker.internal".into(),
         }
     }
 }
@@ -233,6 +276,12 @@ impl Request {
     /// `initializeCommand` is skipped when `exec` restarts a box, so it needs no answer then.
     pub fn is_initialize(&self) -> bool {
         matches!(self.grant, Grant::Initialize { .. })
+    }
+
+    /// Whether this needs an answer even when an image is built and no box is made.
+    pub fn bears_on_build(&self) -> bool {
+        let is_network = matches!(self.grant, Grant::NetworkRule { .. } | Grant::OpenNetwork);
+        self.grant.is_for_build() || is_network || self.is_initialize() || self.is_required()
     }
 
     /// Whether the box cannot start unless this is approved.

@@ -4,4 +4,4 @@ mod decisions;
 mod grant;
 
 pub use decisions::{Answer, Decision, Decisions};
-pub use grant::{Grant, Request, Source, State};
+pub use grant::{BuildInput, Grant, Request, Source, State};

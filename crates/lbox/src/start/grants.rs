@@ -48,7 +48,7 @@ impl<'a> Grants<'a> {
     pub fn image_source(&mut self) -> Result<Option<Reference>> {
         loop {
             match lbox_plan::image_source(&self.project, self.host, self.in_force())? {
-                ImageSource::Host => return Ok(None),
+                ImageSource::Host | ImageSource::Dockerfile => return Ok(None),
                 ImageSource::Registry(reference) => return Ok(Some(reference.parse()?)),
                 ImageSource::NeedsGrants(requests) => self.decide(&requests)?,
             }

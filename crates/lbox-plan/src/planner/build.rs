@@ -1,0 +1,256 @@
+//! From a project to what is built for it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use devcontainer_schema::{Build, Config, Container, Feature};
+use lbox_base::Result;
+
+use super::build_options::{BuildOptions, SecretSource, cache_image};
+use super::build_paths::Place;
+use super::image::ungranted;
+use super::ledger::{Ledger, Phase};
+use super::network;
+use super::wishes::Wishes;
+use crate::error::Error;
+use crate::host_path::Resolved;
+use crate::{
+    BuildBase, BuildInput, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host, HostPath,
+    ImageFacts, ImageSource, NamedContext, NetMode, Network, Project, Request, Secret, Service, Source,
+    State, StepSettings,
+};
+
+const MAX_FILE_SIZE: usize = 1 << 20;
+
+/// Plans the build, and reads the Dockerfile and the secrets. `None` for the host image.
+///
+/// `old_image` is that of the project's box, whose label may narrow the network for the build too.
+pub fn build_plan(
+    project: &Project,
+    old_image: Option<&ImageFacts>,
+    host: &Host,
+    decisions: &Decisions,
+) -> Result<Option<BuildPlan>> {
+    let ledger = Ledger::new(host, decisions, Phase::Start);
+    let Some(wanted) = Wanted::gather(project, &ledger)? else { return Ok(None) };
+    let Wanted { build, options, places, mut features } = wanted;
+
+    // What there is to say about the box is said when it starts.
+    let (of_box, no_image) = (Ledger::new(host, decisions, Phase::Start), ImageFacts::default());
+    let wishes = Wishes::gather(project, old_image.unwrap_or(&no_image), &of_box)?;
+    let has_agent = wishes.services(&of_box).contains(&Service::Agent);
+    if options.ssh && !has_agent {
+        ledger.notice("build.options: --ssh is ignored: the confirming SSH agent is switched off");
+    }
+    features.container_user.clone_from(&wishes.config.metadata.container_user);
+    features.remote_user.clone_from(&wishes.config.metadata.remote_user);
+    let steps = StepSettings {
+        network: narrowed(network::network(&wishes, &of_box)?, &options, &ledger),
+        secrets: read_secrets(&options, places.secrets, &ledger)?,
+        ssh: options.ssh && has_agent,
+        shm_size: options.shm_size,
+        ulimits: options.ulimits.clone(),
+    };
+
+    let entries = build.iter().flat_map(|build| &build.cache_from).chain(&options.cache_from);
+    let cache_from = entries.filter_map(|entry| cache_image(entry, &ledger)).collect();
+    let (no_cache, pull) = (options.no_cache, options.pull);
+    let base = match (build.zip(places.main), super::image_source(project, host, decisions)?) {
+        (Some((build, main)), _) => dockerfile(build, options, main, places.contexts)?,
+        (None, ImageSource::Registry(name)) => BuildBase::Image(name),
+        (None, _) => return Err(Error::ImageNotGranted.into()),
+    };
+    let notices = ledger.close()?.notices;
+    Ok(Some(BuildPlan { base, features, steps, cache_from, no_cache, pull, notices }))
+}
+
+/// Where a local Feature lies, or the request that must be answered first.
+///
+/// For one that only another Feature names, and so no survey can know of.
+pub fn local_feature(
+    path: &Path,
+    project: &Project,
+    host: &Host,
+    decisions: &Decisions,
+) -> Result<Result<HostPath, Vec<Request>>> {
+    let ledger = Ledger::new(host, decisions, Phase::Start);
+    let place = Place::find(BuildInput::Feature, path, &project.folder, &project.folder, &ledger)?;
+    Ok(if place.state == State::Undecided { Err(ledger.close()?.requests) } else { Ok(place.required()?) })
+}
+
+/// All that the build asks of the host, with no file read yet.
+pub(super) struct Wanted {
+    build: Option<Build>,
+    options: BuildOptions,
+    places: Places,
+    features: FeaturePlan,
+}
+
+#[derive(Default)]
+struct Places {
+    /// The Dockerfile and its context.
+    main: Option<(Place, Place)>,
+    /// A folder, or else an image.
+    contexts: BTreeMap<String, Result<Place, String>>,
+    secrets: BTreeMap<String, Place>,
+}
+
+impl Wanted {
+    pub fn gather(project: &Project, ledger: &Ledger<'_>) -> Result<Option<Self>> {
+        if project.uses_host_image() {
+            return Ok(None);
+        }
+        let config = project.parse()?.resolve(&|name, property| match property {
+            "features" | "overrideFeatureInstallOrder" => ledger.build_variable(name),
+            "build" | "context" | "dockerFile" if project.image.is_none() => ledger.build_variable(name),
+            _ => ungranted(name, property, ledger.host),
+        })?;
+        let features = features(project, &config.config, ledger)?;
+        let build = match config.config.container {
+            Container::Build(build) if project.image.is_none() => Some(build),
+            _ => None,
+        };
+        let options = BuildOptions::read(build.as_ref().map_or(&[], |build| &build.options), ledger)?;
+        let places = match &build {
+            Some(build) => Places::find(build, &options, features.folder(), &project.folder, ledger)?,
+            None => Places::default(),
+        };
+        for source in options.secrets.values() {
+            if let SecretSource::Variable(name) = source {
+                ledger.build_variable(name);
+            }
+        }
+        if options.network.as_deref() == Some("host") {
+            ledger.ask(Grant::BuildHostLoopback, Source::File);
+        }
+        Ok(Some(Self { build, options, places, features }))
+    }
+}
+
+impl Places {
+    /// The keys are relative to the configuration, and the options to the project, where Docker would run.
+    fn find(
+        build: &Build,
+        options: &BuildOptions,
+        beside: &Path,
+        project: &Path,
+        ledger: &Ledger<'_>,
+    ) -> Result<Self, Error> {
+        let find = |role, written: &str, from| Place::find(role, written.as_ref(), from, project, ledger);
+        let file = find(BuildInput::Dockerfile, &build.dockerfile, beside)?;
+        let context = match &build.context {
+            Some(context) => find(BuildInput::Context, context, beside)?,
+            None => {
+                let folder = file.path.named.parent().unwrap_or(beside);
+                Place::find(BuildInput::Context, folder, beside, project, ledger)?
+            }
+        };
+        let mut places = Self { main: Some((file, context)), ..Self::default() };
+        for (name, written) in &options.contexts {
+            let context = match written.split_once("://") {
+                Some(("docker-image" | "container-image" | "docker", image)) => Err(image.into()),
+                Some(_) => return Err(Error::invalid("context", written, "a folder, or docker-image://REF")),
+                None => Ok(find(BuildInput::Context, written, project)?),
+            };
+            places.contexts.insert(name.clone(), context);
+        }
+        for (id, source) in &options.secrets {
+            if let SecretSource::File(path) = source {
+                places.secrets.insert(id.clone(), find(BuildInput::Secret, path, project)?);
+            }
+        }
+        Ok(places)
+    }
+}
+
+fn features(project: &Project, config: &Config, ledger: &Ledger<'_>) -> Result<FeaturePlan, Error> {
+    let text = |value: &toml::Value| match value {
+        toml::Value::String(text) => Ok(text.clone()),
+        toml::Value::Boolean(value) => Ok(value.to_string()),
+        toml::Value::Integer(value) => Ok(value.to_string()),
+        _ => Err(Error::invalid("Feature option in config.toml", value.type_str(), "a string, or true or false")),
+    };
+    let mut personal = Vec::new();
+    for (id, options) in &ledger.host.settings.features {
+        if !config.features.iter().any(|team| team.id == *id) {
+            let options = options.iter().map(|(name, value)| Ok((name.clone(), text(value)?)));
+            personal.push(Feature { id: id.clone(), options: options.collect::<Result<_, Error>>()? });
+        }
+    }
+    let plan = FeaturePlan {
+        team: config.features.clone(),
+        personal,
+        install_order: config.override_feature_install_order.clone(),
+        config: project.config.as_ref().map_or(project.folder.join(".devcontainer.json"), |it| it.path.clone()),
+        ..FeaturePlan::default()
+    };
+    for local in plan.team.iter().filter(|it| ["./", "../", "/"].iter().any(|start| it.id.starts_with(start))) {
+        Place::find(BuildInput::Feature, local.id.as_ref(), plan.folder(), &project.folder, ledger)?;
+    }
+    Ok(plan)
+}
+
+fn dockerfile(
+    build: Build,
+    options: BuildOptions,
+    (file, context): (Place, Place),
+    named: BTreeMap<String, Result<Place, String>>,
+) -> Result<BuildBase, Error> {
+    let (file, context) = (file.required()?, context.required()?.real);
+    let mut contexts = BTreeMap::new();
+    for (name, context) in named {
+        let context = match context {
+            Ok(folder) => NamedContext::Folder(folder.required()?.real),
+            Err(image) => NamedContext::Image(image),
+        };
+        contexts.insert(name, context);
+    }
+    Ok(BuildBase::Dockerfile(Box::new(DockerfilePlan {
+        text: Resolved::linkless(&file.real).read_text(MAX_FILE_SIZE)?,
+        file,
+        context,
+        contexts,
+        target: options.target.or(build.target).filter(|target| !target.is_empty()),
+        args: build.args.into_iter().chain(options.args).collect(),
+        labels: options.labels,
+        platform: options.platform,
+    })))
+}
+
+/// One that is not granted is left out, and the step that requires it says so.
+fn read_secrets(
+    options: &BuildOptions,
+    mut files: BTreeMap<String, Place>,
+    ledger: &Ledger<'_>,
+) -> Result<BTreeMap<String, Secret>, Error> {
+    let mut secrets = BTreeMap::new();
+    for (id, source) in &options.secrets {
+        let value = match (source, files.remove(id)) {
+            (SecretSource::Variable(name), _) => ledger.build_variable(name).map(String::into_bytes),
+            (_, Some(file)) if file.state == State::Approved => {
+                Some(Resolved::linkless(&file.required()?.real).read(MAX_FILE_SIZE)?)
+            }
+            _ => None,
+        };
+        match value {
+            Some(value) => _ = secrets.insert(id.clone(), Secret(value)),
+            None => ledger.notice(format!("the build has no secret {id}: it is not set, or not granted")),
+        }
+    }
+    Ok(secrets)
+}
+
+/// The box's network binds the build. Its options can close it further, but open only what is granted.
+fn narrowed(of_box: Network, options: &BuildOptions, ledger: &Ledger<'_>) -> Network {
+    let extra_hosts = options.extra_hosts.clone();
+    let mut network = Network { ports: Vec::new(), port_rules: Vec::new(), extra_hosts, ..of_box };
+    match options.network.as_deref() {
+        None | Some("default") => {}
+        Some("none") => network = Network { mode: NetMode::None, ..Network::default() },
+        Some("host") => network.host_loopback |= ledger.granted(Grant::BuildHostLoopback, Source::File),
+        Some(name) => {
+            ledger.notice(format!("build.options: --network={name} is ignored: a build has its own network"));
+        }
+    }
+    network
+}
