@@ -27,7 +27,7 @@ pub fn extract(blob: impl Read + Send, layer: &Layer, dir: &Path) -> Result<Laye
     thread::scope(|scope| {
         let inflating = scope.spawn(move || inflate_and_verify(blob, layer, sender));
         let mut archive = Chunks { receiver, current: io::Cursor::default() };
-        let unpacked = unpack(&mut archive, dir);
+        let unpacked = unpack(&mut archive, dir, None);
         if unpacked.is_ok() {
             // The padding after the last entry is part of the digest.
             archive.receiver.iter().for_each(drop);
@@ -78,7 +78,7 @@ fn inflate(blob: impl BufRead, limit: u64, sender: SyncSender<Vec<u8>>) -> Resul
 }
 
 /// Goes by the first bytes, since images in the wild state the wrong media type.
-fn decoder<'a>(mut blob: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+pub fn decoder<'a>(mut blob: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut magic = Vec::new();
     (&mut blob).take(4).read_to_end(&mut magic)?;
     let whole = io::Cursor::new(magic.clone()).chain(blob);

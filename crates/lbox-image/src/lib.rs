@@ -5,6 +5,7 @@
 //! belongs in the user namespace where id 0 is the host user and ids 1 to 65536 are subordinate.
 //! Reading the [`Store`] works in both.
 
+mod artifact;
 mod config;
 mod digest;
 mod error;
@@ -17,9 +18,11 @@ mod source;
 mod store;
 mod unpack;
 
+pub use artifact::{Artifact, artifact, download};
 pub use config::{Config, Healthcheck};
 pub use digest::Digest;
 pub use pull::{Progress, pull};
 pub use reference::{InvalidReference, Reference};
 pub use source::{Environment, Registries, Source};
 pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store};
+pub use unpack::{Owners, unpack_archive};

@@ -1,5 +1,7 @@
 //! Indexes, manifests and image configurations. Only parsing: no I/O.
 
+use std::collections::BTreeMap;
+
 use oci_spec::image::{Arch, Descriptor, Os, Platform};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -92,6 +94,32 @@ impl Manifest {
         let highest = places.filter(|(place, _)| !ids[place + 1..].contains(&ids[*place]));
         let layers = highest.map(|(place, blob)| Layer { blob, diff_id: ids[place].clone() }).collect();
         Ok((file.config.unwrap_or_default().into_config(file.author), layers))
+    }
+}
+
+/// The manifest of something that is not an image.
+pub struct ArtifactManifest {
+    pub kind: String,
+    pub annotations: BTreeMap<String, String>,
+    pub layer: Blob,
+}
+
+impl ArtifactManifest {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Fields {
+            config: Descriptor,
+            layers: Vec<Descriptor>,
+            annotations: Option<BTreeMap<String, String>>,
+        }
+        let Fields { config, layers, annotations } = from_json("manifest", json)?;
+        let empty = || Error::Malformed { what: "manifest", cause: "it has no layer".into() };
+        let layer = blob(layers.first().ok_or_else(empty)?)?;
+        Ok(Self {
+            kind: config.media_type().to_string(),
+            annotations: annotations.unwrap_or_default(),
+            layer,
+        })
     }
 }
 

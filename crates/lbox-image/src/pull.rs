@@ -43,21 +43,12 @@ pub fn pull(store: &Store, source: &Source, progress: &dyn Progress) -> lbox_bas
 }
 
 fn try_endpoints(store: &Store, source: &Source, progress: &dyn Progress) -> Result<Image> {
-    let warn = |message: &str| progress.warning(&one_line(message));
-    source.warnings.iter().for_each(|warning| warn(warning));
     let writer = Writer::open(store)?;
     if let Err(error) = writer.sweep() {
-        warn(&format!("an interrupted pull was not cleaned up: {error}"));
+        progress.warning(&one_line(&format!("an interrupted pull was not cleaned up: {error}")));
     }
-    let pull = Pull { http: Http::new(source)?, writer, source, progress };
-    let (origin, mirrors) = source.endpoints.split_last().expect("a source ends with the registry itself");
-    for mirror in mirrors {
-        match pull.image(mirror) {
-            Err(error) if !error.is_local() => warn(&format!("skipping the mirror {}: {error}", mirror.host)),
-            pulled => return pulled,
-        }
-    }
-    pull.image(origin)
+    let pull = Pull { http: Http::new(&source.transport)?, writer, source, progress };
+    source.first_that_works(progress, |endpoint| pull.image(endpoint))
 }
 
 struct Pull<'a> {
@@ -70,7 +61,7 @@ struct Pull<'a> {
 impl Pull<'_> {
     fn image(&self, endpoint: &Endpoint) -> Result<Image> {
         let reference = &self.source.reference;
-        let registry = Registry::connect(&self.http, self.source, endpoint)?;
+        let registry = Registry::connect(&self.http, endpoint)?;
         let manifest = registry.manifest(reference)?;
         let id = manifest.config.digest.clone();
         let json = registry.config(&manifest.config)?;

@@ -8,30 +8,31 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
 use reqwest::{NoProxy, Proxy, Url, redirect};
 
 use super::resolver::Resolver;
+use crate::Environment;
 use crate::error::{Error, Result};
-use crate::{Environment, Source};
+use crate::source::Transport;
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_ERROR_BODY: u64 = 64 << 10;
 
 pub struct Http<'a> {
     client: Client,
-    source: &'a Source,
+    pub transport: &'a Transport,
 }
 
 impl<'a> Http<'a> {
-    pub fn new(source: &'a Source) -> Result<Self> {
+    pub fn new(transport: &'a Transport) -> Result<Self> {
         // In the blocking client, `timeout` bounds each read and not the whole download.
         let builder = Client::builder()
             .user_agent(concat!("lbox/", env!("CARGO_PKG_VERSION")))
-            .timeout(source.timeout)
+            .timeout(transport.timeout)
             .redirect(redirect::Policy::none())
             .dns_resolver(Arc::new(Resolver::default()))
-            .tls_backend_preconfigured(tls(&source.environment)?)
+            .tls_backend_preconfigured(tls(&transport.environment)?)
             .no_proxy();
         let builder =
-            proxies(&source.environment)?.into_iter().fold(builder, |builder, proxy| builder.proxy(proxy));
-        Ok(Self { client: builder.build().map_err(|error| Error::Client(root_cause(&error)))?, source })
+            proxies(&transport.environment)?.into_iter().fold(builder, |builder, proxy| builder.proxy(proxy));
+        Ok(Self { client: builder.build().map_err(|error| Error::Client(root_cause(&error)))?, transport })
     }
 
     pub fn client(&self) -> &Client {
@@ -70,7 +71,7 @@ impl<'a> Http<'a> {
         let url = from.join(target).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url =
             url.ok_or_else(|| Error::Protocol { host: host(from), what: "points to an invalid URL".into() })?;
-        let may_be_plain = from.scheme() == "http" && self.source.allows_plain_http(&host(&url));
+        let may_be_plain = from.scheme() == "http" && self.transport.allows_plain_http(&host(&url));
         if url.scheme() == "http" && !may_be_plain {
             return Err(Error::Insecure { host: host(from), target: host(&url) });
         }
@@ -106,7 +107,7 @@ impl<'a> Http<'a> {
     fn failure(&self, url: &Url, error: &dyn std::error::Error, timed_out: bool) -> Error {
         let (host, cause) = (host(url), root_cause(error));
         if timed_out {
-            Error::Stalled { host, seconds: self.source.timeout.as_secs() }
+            Error::Stalled { host, seconds: self.transport.timeout.as_secs() }
         } else if let Some(cause) = cause.strip_prefix("invalid peer certificate: ") {
             Error::Certificate { host, cause: cause.to_owned() }
         } else {

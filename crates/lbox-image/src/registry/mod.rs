@@ -12,17 +12,17 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use blob::Download;
-pub use http::Http;
+pub use http::{Http, host};
 use reqwest::Url;
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 
+use crate::Reference;
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::manifest::{self, Blob, Document, Manifest};
 use crate::reference::DOCKER_HUB;
 use crate::source::Endpoint;
-use crate::{Reference, Source};
 
 const MAX_MANIFEST: u64 = 4 << 20;
 const MAX_CONFIG: u64 = 8 << 20;
@@ -40,14 +40,14 @@ pub struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn connect(http: &'a Http<'a>, source: &Source, endpoint: &'a Endpoint) -> Result<Self> {
+    pub fn connect(http: &'a Http<'a>, endpoint: &'a Endpoint) -> Result<Self> {
         let host = if endpoint.host == DOCKER_HUB { "registry-1.docker.io" } else { &endpoint.host };
         let url = |scheme| {
             Url::parse(&format!("{scheme}://{host}/v2/")).map_err(|_| Error::Location(host.to_owned()))
         };
         let mut base = url("https")?;
         // TLS is used wherever it is offered, and a bad certificate is no reason to do without.
-        if source.allows_plain_http(host) {
+        if http.transport.allows_plain_http(host) {
             match http.send(http.client().get(base.clone()), &base) {
                 Err(error @ Error::Certificate { .. }) => return Err(error),
                 Err(_) => base = url("http")?,
@@ -61,10 +61,7 @@ impl<'a> Registry<'a> {
     pub fn manifest(&self, reference: &Reference) -> Result<Manifest> {
         let mut digest = reference.digest().cloned();
         for _ in 0..MAX_DOCUMENTS {
-            let name = digest.as_ref().map_or(reference.tag().unwrap_or_default().into(), Digest::to_string);
-            let json =
-                self.document(&format!("manifests/{name}"), "manifest", digest.as_ref(), MAX_MANIFEST)?;
-            match Document::parse(&json)? {
+            match Document::parse(&self.manifest_json(reference, digest.as_ref())?)? {
                 Document::Image(manifest) => return Ok(manifest),
                 Document::Index(entry) => digest = Some(entry),
             }
@@ -72,13 +69,18 @@ impl<'a> Registry<'a> {
         Err(Error::Malformed { what: "index", cause: "it is nested too deeply".into() })
     }
 
+    /// The document with this digest, or else under the reference's tag.
+    pub fn manifest_json(&self, reference: &Reference, digest: Option<&Digest>) -> Result<Vec<u8>> {
+        let name = digest.map_or(reference.tag().unwrap_or_default().into(), Digest::to_string);
+        self.document(&format!("manifests/{name}"), "manifest", digest, MAX_MANIFEST)
+    }
+
     pub fn config(&self, blob: &Blob) -> Result<Vec<u8>> {
-        self.document(
-            &format!("blobs/{}", blob.digest),
-            "image configuration",
-            Some(&blob.digest),
-            MAX_CONFIG,
-        )
+        self.small_blob(blob, "image configuration", MAX_CONFIG)
+    }
+
+    pub fn small_blob(&self, blob: &Blob, what: &'static str, limit: u64) -> Result<Vec<u8>> {
+        self.document(&format!("blobs/{}", blob.digest), what, Some(&blob.digest), limit)
     }
 
     fn document(
@@ -90,15 +92,7 @@ impl<'a> Registry<'a> {
     ) -> Result<Vec<u8>> {
         let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(manifest::MEDIA_TYPES))]);
         let missing = if what == "manifest" { "image" } else { what };
-        let mut waits = BACKOFF.into_iter();
-        let json = loop {
-            let fetched =
-                self.get(path, &headers, missing).and_then(|reply| self.http.read(reply, what, limit));
-            match (fetched, waits.next()) {
-                (Err(error), Some(wait)) if error.is_transient() => std::thread::sleep(wait),
-                (fetched, _) => break fetched?,
-            }
-        };
+        let json = retrying(|| self.http.read(self.get(path, &headers, missing)?, what, limit))?;
         let actual = Digest::of(&json);
         match digest.filter(|expected| **expected != actual) {
             Some(expected) => Err(Error::WrongDigest { what, expected: expected.clone(), actual }),
@@ -124,6 +118,17 @@ impl<'a> Registry<'a> {
             401 | 403 => Err(auth::denied(self.endpoint)),
             404 => Err(Error::NotFound { host: self.endpoint.host.clone(), what }),
             _ => Err(self.http.refusal(response)),
+        }
+    }
+}
+
+/// Tries again, a little later, while the failure may pass.
+pub fn retrying<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut waits = BACKOFF.into_iter();
+    loop {
+        match (attempt(), waits.next()) {
+            (Err(error), Some(wait)) if error.is_transient() => std::thread::sleep(wait),
+            (result, _) => return result,
         }
     }
 }

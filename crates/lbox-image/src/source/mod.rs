@@ -3,22 +3,22 @@
 mod credentials;
 mod environment;
 mod podman;
+mod transport;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::path::Path;
-use std::time::Duration;
 
 pub(crate) use credentials::Credentials;
 pub use environment::Environment;
+use lbox_base::text::one_line;
 use serde::Deserialize;
+pub(crate) use transport::Transport;
 
-use crate::Reference;
 use crate::error::{Error, Result};
-use crate::reference::{canonical_host, is_host, is_repository, split_port};
-
-const DEFAULT_TIMEOUT: u32 = 20;
+use crate::reference::{canonical_host, is_host, is_repository};
+use crate::{Progress, Reference};
 
 /// The `[registries]` table of the personal settings.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -38,10 +38,8 @@ pub struct Source {
     pub(crate) reference: Reference,
     /// Mirrors first, the registry itself last.
     pub(crate) endpoints: Vec<Endpoint>,
-    pub(crate) timeout: Duration,
-    pub(crate) environment: Environment,
-    pub(crate) warnings: Vec<String>,
-    plain_http: Vec<String>,
+    pub(crate) transport: Transport,
+    warnings: Vec<String>,
 }
 
 /// One repository on one server.
@@ -76,12 +74,10 @@ impl Source {
         let mut source = Self {
             reference: reference.clone(),
             endpoints: Vec::new(),
-            timeout: Duration::from_secs(registries.timeout.map_or(DEFAULT_TIMEOUT, u32::from).into()),
-            environment,
+            transport: Transport::new(registries, environment),
             warnings: Vec::new(),
-            plain_http: registries.plain_http.clone(),
         };
-        let from_podman = podman::locations(reference, &source.environment)?;
+        let from_podman = podman::locations(reference, &source.transport.environment)?;
         for location in registries.mirrors_of(reference).chain(from_podman) {
             source.add(&location)?;
         }
@@ -97,18 +93,40 @@ impl Source {
         let (host, repository) = parts.ok_or_else(|| Error::Location(location.name.clone()))?;
         let host = canonical_host(host);
         if location.plain_http {
-            self.plain_http.push(host.clone());
+            self.transport.plain_http.push(host.clone());
         }
-        let credentials = credentials::find(&host, repository, &self.environment, &mut self.warnings);
+        let credentials =
+            credentials::find(&host, repository, &self.transport.environment, &mut self.warnings);
         self.endpoints.push(Endpoint { host, repository: repository.to_owned(), credentials });
         Ok(())
     }
 
-    /// Whether `HOST[:PORT]` may be reached without TLS.
-    pub(crate) fn allows_plain_http(&self, host: &str) -> bool {
-        let (name, _) = split_port(host);
-        let listed = |entry: &String| entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(name);
-        is_loopback(name) || self.plain_http.iter().any(listed)
+    /// Runs `fetch` on each mirror, and then on the registry itself, until it works.
+    pub(crate) fn first_that_works<T>(
+        &self,
+        progress: &dyn Progress,
+        fetch: impl Fn(&Endpoint) -> Result<T>,
+    ) -> Result<T> {
+        self.warn(progress);
+        for mirror in &self.endpoints[..self.endpoints.len() - 1] {
+            match fetch(mirror) {
+                Err(error) if !error.is_local() => {
+                    progress.warning(&one_line(&format!("skipping the mirror {}: {error}", mirror.host)));
+                }
+                fetched => return fetched,
+            }
+        }
+        fetch(self.origin())
+    }
+
+    /// The registry itself.
+    pub(crate) fn origin(&self) -> &Endpoint {
+        self.endpoints.last().expect("a source ends with the registry itself")
+    }
+
+    /// Tells what was wrong with the logins.
+    pub(crate) fn warn(&self, progress: &dyn Progress) {
+        self.warnings.iter().for_each(|warning| progress.warning(&one_line(warning)));
     }
 }
 

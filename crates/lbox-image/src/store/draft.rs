@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::digest::Digest;
-use crate::unpack::apply_default;
+use crate::unpack::{Owners, apply_default};
 
 const LOCK: &str = "lock";
 /// A new draft is not locked yet.
@@ -40,7 +40,7 @@ impl Draft {
         let draft = Self { changes, work, id, folder, maker: std::process::id(), _lock: lock };
         fs::create_dir(&draft.changes)?;
         fs::create_dir(&draft.work)?;
-        apply_default(File::open(&draft.changes)?.as_fd())?;
+        apply_default(File::open(&draft.changes)?.as_fd(), Owners::Archive)?;
         Ok(draft)
     }
 

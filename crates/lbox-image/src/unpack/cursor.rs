@@ -11,8 +11,8 @@ use std::path::Path;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, XattrFlags};
 use rustix::io::Errno;
 
-use super::metadata;
 use super::pax::invalid;
+use super::{Owners, metadata};
 
 /// Each level holds a descriptor open.
 const MAX_DEPTH: usize = 128;
@@ -22,6 +22,8 @@ const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags
 pub struct Cursor {
     /// The open directories from the root down. Never empty.
     levels: Vec<Level>,
+    owners: Owners,
+    is_layer: bool,
 }
 
 struct Level {
@@ -32,10 +34,12 @@ struct Level {
 }
 
 impl Cursor {
-    pub fn new(root: &Path) -> io::Result<Self> {
+    pub fn new(root: &Path, owners: Owners, is_layer: bool) -> io::Result<Self> {
         let fd = fs::open(root, DIRECTORY, Mode::empty())?;
-        metadata::apply_default(fd.as_fd())?;
-        Ok(Self { levels: vec![Level::new(b"", fd)?] })
+        if is_layer {
+            metadata::apply_default(fd.as_fd(), owners)?;
+        }
+        Ok(Self { levels: vec![Level::new(b"", fd)?], owners, is_layer })
     }
 
     pub fn dir(&self) -> BorrowedFd<'_> {
@@ -72,7 +76,7 @@ impl Cursor {
             // The only devices in a layer are whiteouts.
             None | Some(FileType::CharacterDevice) => {
                 self.enter_new(name)?;
-                metadata::apply_default(self.dir())
+                metadata::apply_default(self.dir(), self.owners)
             }
             Some(_) => Err(invalid("its path leads through a file")),
         }
@@ -97,7 +101,7 @@ impl Cursor {
                 self.replace(name, |dir| fs::mkdirat(dir, name, Mode::RWXU))?;
                 self.open(name)?;
                 // What it replaces hid the lower layers, so it must as well.
-                self.make_opaque()
+                if self.is_layer { self.make_opaque() } else { Ok(()) }
             }
             Ok(()) | Err(Errno::EXIST) => self.open(name),
             Err(error) => Err(error.into()),

@@ -5,6 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use rustix::fs::{self, AtFlags, Gid, Mode, Timespec, Timestamps, Uid, XattrFlags};
 
+use super::Owners;
 use super::archive::Entry;
 use super::pax::invalid;
 
@@ -19,9 +20,22 @@ pub fn is_remapped(entry: &Entry) -> bool {
     entry.uid.max(entry.gid) > MAX_ID.into()
 }
 
-fn owner(uid: u64, gid: u64) -> (Option<Uid>, Option<Gid>) {
+fn owner(uid: u64, gid: u64, owners: Owners) -> (Option<Uid>, Option<Gid>) {
+    let (uid, gid) = match owners {
+        Owners::Archive => (uid, gid),
+        Owners::Fixed(uid, gid) => (uid.into(), gid.into()),
+        Owners::Caller => return (None, None),
+    };
     let stored = |id| IMAGE_ROOT + u32::try_from(id).ok().filter(|id| *id <= MAX_ID).unwrap_or(NOBODY);
     (Some(Uid::from_raw(stored(uid))), Some(Gid::from_raw(stored(gid))))
+}
+
+fn mode(entry: &Entry, owners: Owners) -> Mode {
+    Mode::from_raw_mode(match owners {
+        Owners::Caller if entry.kind.is_dir() => entry.mode & 0o755 | 0o700,
+        Owners::Caller => entry.mode & 0o755 | 0o600,
+        _ => entry.mode,
+    })
 }
 
 pub fn times((seconds, nanoseconds): (i64, u32)) -> Timestamps {
@@ -30,18 +44,18 @@ pub fn times((seconds, nanoseconds): (i64, u32)) -> Timestamps {
 }
 
 /// For a directory that the archive does not list.
-pub fn apply_default(dir: BorrowedFd<'_>) -> io::Result<()> {
-    let (uid, gid) = owner(0, 0);
+pub fn apply_default(dir: BorrowedFd<'_>, owners: Owners) -> io::Result<()> {
+    let (uid, gid) = owner(0, 0, owners);
     fs::fchown(dir, uid, gid)?;
     Ok(fs::fchmod(dir, Mode::from_raw_mode(0o755))?)
 }
 
 /// For an open file or directory. The owner goes first, as changing it clears setuid bits and capabilities.
-pub fn apply(file: BorrowedFd<'_>, entry: &Entry) -> io::Result<()> {
-    let (uid, gid) = owner(entry.uid, entry.gid);
+pub fn apply(file: BorrowedFd<'_>, entry: &Entry, owners: Owners) -> io::Result<()> {
+    let (uid, gid) = owner(entry.uid, entry.gid, owners);
     fs::fchown(file, uid, gid)?;
-    fs::fchmod(file, Mode::from_raw_mode(entry.mode))?;
-    for (name, value) in &entry.xattrs {
+    fs::fchmod(file, mode(entry, owners))?;
+    for (name, value) in entry.xattrs.iter().filter(|_| owners != Owners::Caller) {
         if name == CAPABILITY && !value.is_empty() {
             fs::fsetxattr(file, CAPABILITY, &for_image_root(value)?, XattrFlags::empty())?;
         } else if name.starts_with(b"user.") && !name.starts_with(b"user.overlay.") {
@@ -52,11 +66,11 @@ pub fn apply(file: BorrowedFd<'_>, entry: &Entry) -> io::Result<()> {
 }
 
 /// For a symlink or FIFO that was just made, and cannot be opened.
-pub fn apply_at(dir: BorrowedFd<'_>, name: &[u8], entry: &Entry) -> io::Result<()> {
-    let (uid, gid) = owner(entry.uid, entry.gid);
+pub fn apply_at(dir: BorrowedFd<'_>, name: &[u8], entry: &Entry, owners: Owners) -> io::Result<()> {
+    let (uid, gid) = owner(entry.uid, entry.gid, owners);
     fs::chownat(dir, name, uid, gid, AtFlags::SYMLINK_NOFOLLOW)?;
     if entry.kind.is_fifo() {
-        fs::chmodat(dir, name, Mode::from_raw_mode(entry.mode), AtFlags::empty())?;
+        fs::chmodat(dir, name, mode(entry, owners), AtFlags::empty())?;
     }
     Ok(fs::utimensat(dir, name, &times(entry.mtime), AtFlags::SYMLINK_NOFOLLOW)?)
 }

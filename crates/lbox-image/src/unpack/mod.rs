@@ -6,6 +6,7 @@ mod archive;
 mod cursor;
 mod metadata;
 mod pax;
+mod plain;
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
@@ -17,6 +18,7 @@ use archive::{Archive, Entry, truncated};
 use cursor::Cursor;
 pub use metadata::{MAX_ID, NOBODY, apply_default};
 use pax::invalid;
+pub use plain::{Owners, unpack_archive};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use tar::EntryType;
@@ -29,11 +31,13 @@ const OPAQUE: &[u8] = b".wh..wh..opq";
 /// The bookkeeping of AUFS, found in old images.
 const AUFS: &[u8] = b".wh..wh.";
 
-/// Unpacks into the empty directory `root`.
-pub fn unpack(stream: impl BufRead, root: &Path) -> Result<LayerRecord> {
+/// Unpacks a layer into the empty directory `root`, or with `plain`, any archive into any directory.
+pub fn unpack(stream: impl BufRead, root: &Path, plain: Option<Owners>) -> Result<LayerRecord> {
     let in_store = |source| Error::Store { path: root.to_owned(), source };
     let mut archive = Archive::new(stream);
-    let mut tree = Tree { cursor: Cursor::new(root).map_err(in_store)?, record: LayerRecord::default() };
+    let (owners, is_layer) = (plain.unwrap_or(Owners::Archive), plain.is_none());
+    let cursor = Cursor::new(root, owners, is_layer).map_err(in_store)?;
+    let mut tree = Tree { cursor, owners, is_layer, record: LayerRecord::default() };
     while let Some(entry) = archive.next().map_err(|error| Error::Corrupt(error.to_string()))? {
         tree.add(&entry, archive.data()).map_err(|source| blame(&entry, source))?;
     }
@@ -55,6 +59,8 @@ fn blame(entry: &Entry, source: io::Error) -> Error {
 
 struct Tree {
     cursor: Cursor,
+    owners: Owners,
+    is_layer: bool,
     record: LayerRecord,
 }
 
@@ -64,17 +70,17 @@ impl Tree {
         let is_device = entry.kind.is_character_special() || entry.kind.is_block_special();
         let Some((&name, parent)) = path.split_last() else {
             self.cursor.go_to(&[])?;
-            return if entry.kind.is_dir() {
-                self.describe_dir(entry)
-            } else {
-                Err(invalid("it is not a directory"))
+            return match entry.kind {
+                EntryType::Directory if self.is_layer => self.describe_dir(entry),
+                EntryType::Directory => Ok(()),
+                _ => Err(invalid("it is not a directory")),
             };
         };
-        if path.iter().any(|name| name.starts_with(AUFS) && *name != OPAQUE) {
+        if self.is_layer && path.iter().any(|name| name.starts_with(AUFS) && *name != OPAQUE) {
             return Ok(());
         }
         self.cursor.go_to(parent)?;
-        if let Some(hidden) = name.strip_prefix(WHITEOUT) {
+        if let Some(hidden) = name.strip_prefix(WHITEOUT).filter(|_| self.is_layer) {
             return if name == OPAQUE { self.opaque() } else { self.whiteout(hidden) };
         }
         self.record.remapped += u64::from(metadata::is_remapped(entry) && !is_device);
@@ -86,7 +92,7 @@ impl Tree {
             EntryType::Symlink => self.symlink(name, entry),
             EntryType::Fifo => {
                 self.cursor.replace(name, |dir| fs::mknodat(dir, name, FileType::Fifo, Mode::empty(), 0))?;
-                metadata::apply_at(self.cursor.dir(), name, entry)
+                metadata::apply_at(self.cursor.dir(), name, entry, self.owners)
             }
             _ => Err(invalid("it is of an unknown type")),
         }
@@ -94,7 +100,7 @@ impl Tree {
 
     fn describe_dir(&mut self, entry: &Entry) -> io::Result<()> {
         self.cursor.keep_mtime(entry.mtime);
-        metadata::apply(self.cursor.dir(), entry)
+        metadata::apply(self.cursor.dir(), entry, self.owners)
     }
 
     fn file(&mut self, name: &[u8], entry: &Entry, data: &mut impl BufRead) -> io::Result<()> {
@@ -103,7 +109,7 @@ impl Tree {
         let file = File::from(self.cursor.replace(name, |dir| fs::openat(dir, name, flags, Mode::RUSR))?);
         write_data(&file, entry, data)?;
         self.record.size += entry.extents.iter().map(|(_, length)| length).sum::<u64>();
-        metadata::apply(file.as_fd(), entry)
+        metadata::apply(file.as_fd(), entry, self.owners)
     }
 
     fn symlink(&mut self, name: &[u8], entry: &Entry) -> io::Result<()> {
@@ -111,7 +117,7 @@ impl Tree {
             return Err(invalid("its target is not a path"));
         }
         self.cursor.replace(name, |dir| fs::symlinkat(entry.link.as_slice(), dir, name))?;
-        metadata::apply_at(self.cursor.dir(), name, entry)
+        metadata::apply_at(self.cursor.dir(), name, entry, self.owners)
     }
 
     fn hard_link(&mut self, parent: &[&[u8]], name: &[u8], target: &[u8]) -> io::Result<()> {

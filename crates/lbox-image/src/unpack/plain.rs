@@ -1,0 +1,47 @@
+//! Archives that are not layers: a Feature, or what `ADD` unpacks.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use lbox_base::Report;
+
+use super::unpack;
+use crate::error::Error;
+use crate::layer::decoder;
+
+/// Whose the files become.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owners {
+    /// The archive's, stored as in a layer. Only in U0.
+    Archive,
+    /// This uid and gid of the image, stored as in a layer. Only in U0.
+    Fixed(u32, u32),
+    /// The caller's, who can read and write them all. No setuid bit or attribute is kept.
+    Caller,
+}
+
+/// Unpacks a plain, gzip or zstd tar archive of at most `limit` inflated bytes into the folder
+/// `into`, over what is there. Nothing else may write to that folder meanwhile.
+///
+/// Nothing outside it is touched, and no name is a whiteout. Symlinks are kept as they are, so
+/// whoever reads the result must not follow them.
+pub fn unpack_archive(
+    archive: impl BufRead,
+    into: &Path,
+    owners: Owners,
+    limit: u64,
+) -> lbox_base::Result<()> {
+    let damaged =
+        |cause| Report::new(format!("the archive is damaged: {cause}")).or_hint("make it again with tar");
+    let mut inflated =
+        decoder(archive).map_err(|error| damaged(error.to_string()))?.take(limit.saturating_add(1));
+    let unpacked = unpack(BufReader::with_capacity(256 << 10, &mut inflated), into, Some(owners));
+    match unpacked {
+        _ if inflated.limit() == 0 => {
+            Err(Report::new(format!("the archive holds more than {limit} bytes")).or_hint("make it smaller"))
+        }
+        Ok(_) => Ok(()),
+        Err(Error::Corrupt(cause)) => Err(damaged(cause)),
+        Err(error) => Err(error.into()),
+    }
+}
