@@ -3,6 +3,8 @@
 
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixListener;
+use std::process::Child;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 
@@ -60,7 +62,10 @@ pub fn connect(dir: &BoxDir) -> Result<Client> {
 
 /// A gateway process that waits for its sockets.
 #[derive(Debug)]
-pub(crate) struct Waiting(Channel);
+pub struct Waiting {
+    channel: Channel,
+    process: Child,
+}
 
 impl Waiting {
     /// Call it before leaving the host's network namespace.
@@ -68,11 +73,10 @@ impl Waiting {
         let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
         let mut command = crate::client::bare_internal("gateway", &PROXY_VARIABLES);
         command.stdin(OwnedFd::from(theirs)).stderr(log);
-        command.spawn().context("cannot start the gateway")?;
-        Ok(Self(channel))
+        Ok(Self { channel, process: command.spawn().context("cannot start the gateway")? })
     }
 
-    pub fn serve(
+    pub(crate) fn serve(
         self,
         dir: &BoxDir,
         policy: &Policy,
@@ -81,16 +85,28 @@ impl Waiting {
         steward: Channel,
     ) -> Result<()> {
         let (control, dialer, owners) = (dir.listen(Socket::Gateway)?, init.session()?, init.session()?);
-        let fds =
-            [&sockets.as_fds()[..], &[control.as_fd(), dialer.as_fd(), owners.as_fd(), steward.as_fd()]]
-                .concat();
-        let hand_over = || {
-            dialer.send(&Request::Dial)?;
-            owners.send(&Request::Owners)?;
-            self.0.send_with(policy, &fds)?;
-            self.0.receive::<Result<()>>()
-        };
-        hand_over().context("the gateway did not start")?
+        let prepared = dialer.send(&Request::Dial).and_then(|()| owners.send(&Request::Owners));
+        prepared.context("the box's init does not answer")?;
+        self.hand_over(policy, sockets, &control, [&dialer, &owners, &steward])
+    }
+
+    /// Serves outgoing traffic only, with no way into the box. Gives the process.
+    pub fn serve_outgoing(self, policy: &Policy, sockets: &Sockets, control: &UnixListener) -> Result<Child> {
+        let (nobody, _) = Channel::pair().context("cannot make a socket pair")?;
+        self.hand_over(&Policy { ports: None, ..policy.clone() }, sockets, control, [&nobody; 3])?;
+        Ok(self.process)
+    }
+
+    fn hand_over(
+        &self,
+        policy: &Policy,
+        sockets: &Sockets,
+        control: &UnixListener,
+        peers: [&Channel; 3],
+    ) -> Result<()> {
+        let fds = [&sockets.as_fds()[..], &[control.as_fd()], &peers.map(AsFd::as_fd)].concat();
+        let answer = self.channel.send_with(policy, &fds).and_then(|()| self.channel.receive::<Result<()>>());
+        answer.context("the gateway did not start")?
     }
 }
 

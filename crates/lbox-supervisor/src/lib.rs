@@ -15,4 +15,4 @@ pub use client::{Running, internal};
 pub use protocol::{
     Description, ENGINE_PREFIX, EngineSource, Errand, Furnishing, Launch, RootSource, RunState, Tool,
 };
-pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, can_map_ids, host_image};
+pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, System, can_map_ids, host_image};

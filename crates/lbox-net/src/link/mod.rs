@@ -114,6 +114,13 @@ pub fn connect(box_netns: BorrowedFd<'_>) -> Result<Link, LinkError> {
     Ok(Link { sockets, _netfilter: netfilter })
 }
 
+/// Brings up the loopback of the calling thread's network namespace, for a box that gets no link.
+pub fn loopback_only() -> Result<(), LinkError> {
+    Routing::open()
+        .and_then(|mut routing| routing.bring_up("lo"))
+        .map_err(failed("set up the box's loopback"))
+}
+
 fn set_up_gateway(routing: &mut Routing) -> io::Result<()> {
     tune(&format!("ipv6/conf/{GATEWAY_INTERFACE}/disable_ipv6"), "1");
     // Every stray datagram gets its "port unreachable", so that clients fall back to TCP at once.

@@ -31,6 +31,15 @@ pub struct Upper<'a> {
 impl Overlay<'_> {
     /// Mounts it on the stage, under `name`.
     pub fn mount(&self, stage: &Stage, name: &str) -> Result<Root> {
+        self.mount_with(stage, name, "")
+    }
+
+    /// Like [`Self::mount`], but nothing is ever synced, and the work folder serves only once.
+    pub fn mount_volatile(&self, stage: &Stage, name: &str) -> Result<Root> {
+        self.mount_with(stage, name, ",volatile")
+    }
+
+    fn mount_with(&self, stage: &Stage, name: &str, upper_options: &str) -> Result<Root> {
         if self.layers.len() > MAX_LAYERS {
             let message =
                 format!("the image has {} layers; the kernel can stack {MAX_LAYERS}", self.layers.len());
@@ -52,7 +61,7 @@ impl Overlay<'_> {
         let lower = self.layers.iter().rev().chain(&empty[..missing]).map(|layer| number(layer));
         let mut options = format!("userxattr,lowerdir={}", lower.collect::<Result<Vec<_>>>()?.join(":"));
         if let Some(Upper { changes, work }) = self.upper {
-            options += &format!(",upperdir={},workdir={}", number(changes)?, number(work)?);
+            options += &format!(",upperdir={},workdir={}{upper_options}", number(changes)?, number(work)?);
         }
         let options = CString::new(options).context("cannot write overlay options")?;
 

@@ -31,6 +31,12 @@ pub struct IdMaps {
 }
 
 impl IdMaps {
+    /// The maps of a U1 in which every id is the stored one, so that none is the host user.
+    pub fn plain() -> Self {
+        let all = vec![[0, stored_id(0), BOX_IDS]];
+        Self { uids: all.clone(), gids: all }
+    }
+
     /// Needs capabilities over the parent of that process's user namespace.
     pub(super) fn write(&self, pid: Pid) -> Result<()> {
         for (file, extents) in [("uid_map", &self.uids), ("gid_map", &self.gids)] {

@@ -13,6 +13,11 @@ pub struct Limit {
 }
 
 impl Limit {
+    /// What Docker and Podman give, where the host allows it.
+    pub fn open_files() -> Self {
+        Self { name: "nofile".into(), soft: 1 << 20, hard: 1 << 20 }
+    }
+
     /// The most that can be had. Only host root can raise a hard limit.
     pub fn ceiling(&self) -> Result<u64> {
         Ok(getrlimit(self.resource()?).maximum.unwrap_or(u64::MAX))

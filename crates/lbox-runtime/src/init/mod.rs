@@ -32,6 +32,7 @@ pub const BINARY: &str = "/.lbox/lbox";
 struct Shared {
     children: Arc<Children>,
     extra_groups: Vec<String>,
+    login_variables: bool,
 }
 
 /// Serves the supervisor, whose socket is standard input, until it says stop or goes away.
@@ -42,7 +43,8 @@ pub fn run() -> Result<()> {
     supervisor.send(&prepared).context("the supervisor has gone")?;
     prepared?;
 
-    let shared = Arc::new(Shared { children: Children::start()?, extra_groups: setup.extra_groups });
+    let Setup { extra_groups, login_variables, .. } = setup;
+    let shared = Arc::new(Shared { children: Children::start()?, extra_groups, login_variables });
     while let Ok((Order::Serve, sockets)) = supervisor.receive_with() {
         for socket in sockets {
             let shared = Arc::clone(&shared);

@@ -20,6 +20,8 @@ pub struct Setup {
     pub extra_groups: Vec<String>,
     /// Mounts that must have arrived read-only.
     pub read_only: Vec<PathBuf>,
+    /// Whether processes get `USER`, `LOGNAME` and `SHELL`, which the steps of a build do not.
+    pub login_variables: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

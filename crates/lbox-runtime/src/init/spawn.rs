@@ -49,8 +49,11 @@ impl<'a> Launch<'a> {
             process.argv.split_first().ok_or_else(|| Report::new("the command is empty"))?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(input).stdout(output).stderr(errors).env_clear();
-        command.envs([("PATH", DEFAULT_PATH), ("HOME", &account.home), ("SHELL", account.usable_shell())]);
-        command.envs(account.name.iter().flat_map(|name| [("USER", name), ("LOGNAME", name)]));
+        command.envs([("PATH", DEFAULT_PATH), ("HOME", &account.home)]);
+        if self.shared.login_variables {
+            command.env("SHELL", account.usable_shell());
+            command.envs(account.name.iter().flat_map(|name| [("USER", name), ("LOGNAME", name)]));
+        }
         command.envs(&process.env);
 
         let (uid, gid) = self.owner();

@@ -158,7 +158,13 @@ impl Engine {
             sysctls: &BTreeMap::new(),
             seccomp: Seccomp::Wide,
             no_new_privileges: plan.kernel.no_new_privileges,
-            setup: Setup { capabilities, limits: Vec::new(), extra_groups: Vec::new(), read_only },
+            setup: Setup {
+                capabilities,
+                limits: Vec::new(),
+                extra_groups: Vec::new(),
+                read_only,
+                login_variables: true,
+            },
             output: log.source("engine")?.into(),
         };
         let init = container.start(stage)?;

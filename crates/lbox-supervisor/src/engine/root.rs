@@ -11,7 +11,7 @@ use lbox_runtime::init::{BINARY, OWN_DIR};
 use rustix::fs::OFlags;
 
 use crate::boxes::{BoxDir, remove_all};
-use crate::rootfs::{Rootfs, furnishings, host_image, system, volumes};
+use crate::rootfs::{Rootfs, System, furnishings, host_image, volumes};
 use crate::{ENGINE_PREFIX, EngineSource, Furnishing};
 
 /// Of a prefix such as `~/.local`, nothing else is Podman's.
@@ -54,7 +54,7 @@ pub(super) fn assemble(
         read_only.extend(host_image::mount_for_engine(&root)?);
     }
     let owner = dev.ids.in_outer(0, 0);
-    system::mount(&root, plan, dev.ids, stage)?;
+    System::of(plan, dev.ids).mount(&root, stage)?;
     // An image's own `/etc/containers` is meant for other uses.
     for path in ["/etc/containers", "/run", "/var/cache"] {
         root.mount_over(path, &Mount::tmpfs(owner, 0o755, None, true)?)?;

@@ -20,9 +20,6 @@ use crate::engine::Engine;
 use crate::rootfs::{Binds, Rootfs};
 use crate::{Description, Errand, Launch, RunState, gateway};
 
-/// What Docker and Podman give, where the host allows it.
-const OPEN_FILES: u64 = 1 << 20;
-
 /// Gives the supervisor, and notices for the user.
 pub(super) fn launch(
     mut launch: Launch,
@@ -34,7 +31,7 @@ pub(super) fn launch(
     let signals = super::serve::catch_signals()?;
     let stage = Stage::create()?;
     stage.mount_proc()?;
-    Limit { name: "nofile".into(), soft: OPEN_FILES, hard: OPEN_FILES }.apply()?;
+    Limit::open_files().apply()?;
 
     let dir = BoxDir::of(&launch.dirs, &record.project.folder);
     let lock = dir.lock_run()?;
@@ -135,6 +132,7 @@ fn container<'a>(
             limits,
             extra_groups: plan.extra_groups.clone(),
             read_only: rootfs.read_only.clone(),
+            login_variables: true,
         },
         output: output.into(),
     })

@@ -25,7 +25,7 @@ use lbox_plan::{MountSource, Plan, Service};
 use lbox_runtime::fs::{Kind, Mount, Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
 use sockets::Sockets;
-pub use system::{EDITOR_DATA, EDITOR_SOCKET};
+pub use system::{EDITOR_DATA, EDITOR_SOCKET, System};
 use tools::Tools;
 
 use crate::boxes::BoxDir;
@@ -81,8 +81,10 @@ impl Rootfs {
         mounts.sort_by_key(|(target, ..)| target.matches('/').count());
 
         let tools = Tools::create(stage)?;
-        system::mount(&root, plan, ids, stage)?;
-        system::mount_own_dir(&root, launch, dir, ids, || {
+        let system = System::of(plan, ids);
+        system.mount(&root, stage)?;
+        system.mount_own_dir(&root, || {
+            system::fill_own_dir(&root, launch, dir)?;
             root.mount_over("/.lbox/tools", &tools.for_box()?)?;
             sockets.mount_all(&root)?;
             furnishings::place(&root, &launch.furnishings, notices)

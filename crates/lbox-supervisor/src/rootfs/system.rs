@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs::{self, File};
+use std::net::IpAddr;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::PathBuf;
 use std::{env, io};
@@ -22,26 +23,97 @@ pub const EDITOR_SOCKET: &str = "/.lbox/run/editor.sock";
 
 const SMALL: Option<u64> = Some(64 << 20);
 
-pub(crate) fn mount(root: &Root, plan: &Plan, ids: RemoteIds, stage: &Stage) -> Result<()> {
-    let box_root = ids.in_outer(0, 0);
-    mount_network_files(root, plan, box_root, stage)?;
-    // libcontainer mounts on these, and must not meet a symlink there.
-    root.ensure_plain("/proc", Kind::Directory)?;
-    root.ensure_plain("/sys", Kind::Directory)?;
-    root.mount_over("/dev", &Mount::tmpfs(box_root, 0o755, SMALL, true)?)?;
-    root.mount_over("/dev/shm", &Mount::tmpfs(box_root, 0o1777, plan.kernel.shm_size, true)?)
+/// What differs between boxes in these.
+#[derive(Debug)]
+pub struct System<'a> {
+    pub hostname: &'a str,
+    /// A name without an address stands for the host.
+    pub extra_hosts: &'a [(String, Option<IpAddr>)],
+    pub shm_size: Option<u64>,
+    /// The box's root, in U0.
+    pub owner: Owner,
 }
 
-/// Makes `/.lbox`, lets `fill` add to it, and then makes it read-only.
-pub(super) fn mount_own_dir(
-    root: &Root,
-    launch: &Launch,
-    dir: &BoxDir,
-    ids: RemoteIds,
-    fill: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    root.mount_over(OWN_DIR, &Mount::tmpfs(ids.in_outer(0, 0), 0o755, None, true)?)?;
-    mount_binary(root)?;
+impl<'a> System<'a> {
+    pub(crate) fn of(plan: &'a Plan, ids: RemoteIds) -> Self {
+        Self {
+            hostname: &plan.hostname,
+            extra_hosts: &plan.network.extra_hosts,
+            shm_size: plan.kernel.shm_size,
+            owner: ids.in_outer(0, 0),
+        }
+    }
+
+    /// Makes all that is mounted on, for a caller who wants that in a layer of its own.
+    pub fn make_mount_points(&self, root: &Root) -> Result<()> {
+        for (name, _) in self.network_files() {
+            root.ensure_plain(&format!("/etc/{name}"), Kind::File)?;
+        }
+        for folder in ["/proc", "/sys", "/dev", OWN_DIR] {
+            root.ensure_plain(folder, Kind::Directory)?;
+        }
+        Ok(())
+    }
+
+    pub fn mount(&self, root: &Root, stage: &Stage) -> Result<()> {
+        self.mount_network_files(root, stage)?;
+        // libcontainer mounts on these, and must not meet a symlink there.
+        root.ensure_plain("/proc", Kind::Directory)?;
+        root.ensure_plain("/sys", Kind::Directory)?;
+        root.mount_over("/dev", &Mount::tmpfs(self.owner, 0o755, SMALL, true)?)?;
+        root.mount_over("/dev/shm", &Mount::tmpfs(self.owner, 0o1777, self.shm_size, true)?)
+    }
+
+    /// Makes `/.lbox` with the binary in it, lets `fill` add to it, and then makes it read-only.
+    pub fn mount_own_dir(&self, root: &Root, fill: impl FnOnce() -> Result<()>) -> Result<()> {
+        root.mount_over(OWN_DIR, &Mount::tmpfs(self.owner, 0o755, None, true)?)?;
+        mount_binary(root)?;
+        fill()?;
+        Root::open(&root.path().join(&OWN_DIR[1..]))?.make_read_only()
+    }
+
+    /// The names and contents of the network's files in `/etc`.
+    pub fn network_files(&self) -> [(&'static str, String); 3] {
+        [
+            ("hostname", format!("{}\n", self.hostname)),
+            ("hosts", self.hosts()),
+            ("resolv.conf", resolv_conf()),
+        ]
+    }
+
+    /// Root in the box may edit these, as under Docker. Every start writes them afresh.
+    fn mount_network_files(&self, root: &Root, stage: &Stage) -> Result<()> {
+        let (uid, gid) = self.owner;
+        for (name, content) in self.network_files() {
+            let path = stage.dir("etc")?.join(name);
+            let write = || -> io::Result<Mount> {
+                // The engine shares the dev container's, with whatever was added to them.
+                if !path.exists() {
+                    fs::write(&path, content)?;
+                }
+                let file = File::open(&path)?;
+                fchown(&file, Some(uid), Some(gid))?;
+                Mount::bind_open(file)
+            };
+            root.mount_over(
+                &format!("/etc/{name}"),
+                &write().with_context(|| format!("cannot write the box's {name}"))?,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn hosts(&self) -> String {
+        let mut text = String::from("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n");
+        for (name, address) in self.extra_hosts {
+            let _ = writeln!(text, "{}\t{name}", address.unwrap_or(HOST_ADDRESS.into()));
+        }
+        text + &format!("{BOX_ADDRESS}\t{}\n{HOST_ADDRESS}\t{}\n", self.hostname, HOST_NAMES.join(" "))
+    }
+}
+
+/// Adds what a dev container has in `/.lbox`.
+pub(super) fn fill_own_dir(root: &Root, launch: &Launch, dir: &BoxDir) -> Result<()> {
     root.mount_over("/.lbox/run", &Mount::tmpfs((HOST_USER, HOST_USER), 0o700, SMALL, false)?)?;
     let editor = dir.path().join("editor");
     Dirs::create_private(&editor)?;
@@ -52,8 +124,7 @@ pub(super) fn mount_own_dir(
     if let RootSource::Host { .. } = launch.root {
         super::host_image::explain_sudo(root)?;
     }
-    fill()?;
-    Root::open(&root.path().join(&OWN_DIR[1..]))?.make_read_only()
+    Ok(())
 }
 
 fn mount_binary(root: &Root) -> Result<()> {
@@ -69,38 +140,4 @@ fn mount_binary(root: &Root) -> Result<()> {
     fs::copy("/proc/self/exe", &copy)
         .and_then(|_| fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)))
         .context("cannot copy lbox into the box")
-}
-
-/// Root in the box may edit these, as under Docker. Every start writes them afresh.
-fn mount_network_files(root: &Root, plan: &Plan, (uid, gid): Owner, stage: &Stage) -> Result<()> {
-    let files = [
-        ("hostname", format!("{}\n", plan.hostname)),
-        ("hosts", hosts(plan)),
-        ("resolv.conf", resolv_conf()),
-    ];
-    for (name, content) in files {
-        let path = stage.dir("etc")?.join(name);
-        let write = || -> io::Result<Mount> {
-            // The engine shares the dev container's, with whatever was added to them.
-            if !path.exists() {
-                fs::write(&path, content)?;
-            }
-            let file = File::open(&path)?;
-            fchown(&file, Some(uid), Some(gid))?;
-            Mount::bind_open(file)
-        };
-        root.mount_over(
-            &format!("/etc/{name}"),
-            &write().with_context(|| format!("cannot write the box's {name}"))?,
-        )?;
-    }
-    Ok(())
-}
-
-fn hosts(plan: &Plan) -> String {
-    let mut text = String::from("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n");
-    for (name, address) in &plan.network.extra_hosts {
-        let _ = writeln!(text, "{}\t{name}", address.unwrap_or(HOST_ADDRESS.into()));
-    }
-    text + &format!("{BOX_ADDRESS}\t{}\n{HOST_ADDRESS}\t{}\n", plan.hostname, HOST_NAMES.join(" "))
 }

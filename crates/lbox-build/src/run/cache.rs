@@ -1,0 +1,83 @@
+//! The folders behind `--mount=type=cache`. No two projects share one.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use lbox_base::text::short_hash;
+use lbox_base::{Context, Dirs, Result};
+use lbox_recipe::{Access, Sharing};
+
+/// Holds all of a project's cache folders. Only U0 can delete it.
+pub fn caches_of(dirs: &Dirs, project: &str) -> PathBuf {
+    dirs.data.join("build-caches-v1").join(short_hash(project, 32))
+}
+
+/// A cache folder that is this step's to use until the value is dropped.
+#[derive(Debug)]
+pub(super) struct Cache {
+    pub folder: PathBuf,
+    _lock: File,
+}
+
+impl Cache {
+    /// As in BuildKit, the same id under another owner or mode is another cache.
+    pub fn name(id: &str, Access { uid, gid, mode }: Access) -> String {
+        short_hash(format!("{uid}:{gid}:{mode:o}:{id}"), 32)
+    }
+
+    /// Waits as `sharing` asks. `fill` gets the folder if it is new.
+    pub fn take(place: &Path, sharing: Sharing, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        let step = || format!("cannot use the cache in {}", place.display());
+        Dirs::create_private(place)?;
+        let (folder, lock) = lock_copy(place, sharing).with_context(step)?;
+        if !folder.exists() {
+            let making = File::open(place).with_context(step)?;
+            making.lock().with_context(step)?;
+            if !folder.exists() {
+                let draft = place.join("new");
+                // An interrupted build may have left one.
+                let _ = fs::remove_dir_all(&draft);
+                fs::create_dir(&draft).with_context(step)?;
+                fill(&draft)?;
+                fs::rename(&draft, &folder).with_context(step)?;
+            }
+        }
+        Ok(Self { folder, _lock: lock })
+    }
+}
+
+/// A cache has numbered copies. Only `private` goes beyond the first, when that is in use.
+fn lock_copy(place: &Path, sharing: Sharing) -> io::Result<(PathBuf, File)> {
+    let mut number = 0;
+    loop {
+        let lock = File::create(place.join(format!("{number}.lock")))?;
+        match sharing {
+            Sharing::Shared => lock.lock_shared()?,
+            Sharing::Locked => lock.lock()?,
+            Sharing::Private => match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => {
+                    number += 1;
+                    continue;
+                }
+                tried => tried?,
+            },
+        }
+        return Ok((place.join(number.to_string()), lock));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_private_cache_that_is_in_use_gets_a_copy() {
+        let place = tempfile::tempdir().unwrap();
+        let take = |sharing| Cache::take(place.path(), sharing, |_| Ok(())).unwrap();
+        let (first, second, private) = (take(Sharing::Shared), take(Sharing::Shared), take(Sharing::Private));
+        assert_eq!(first.folder, second.folder);
+        assert_ne!(first.folder, private.folder);
+        assert!(private.folder.is_dir());
+    }
+}

@@ -1,0 +1,121 @@
+//! A step's network. Steps take turns on the build's, and one that finds it in use gets its own, so that
+//! no two of them meet on a port.
+
+use std::fs::File;
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::Child;
+use std::thread;
+use std::time::SystemTime;
+
+use lbox_base::{Context, Report, Result};
+use lbox_net::{Client, Link, Policy, Refusal, link};
+use lbox_recipe::{Network, Run};
+use lbox_runtime::fs::{Stage, fd_path};
+use lbox_runtime::ids::{IdMaps, Namespaces};
+use lbox_supervisor::gateway::Waiting;
+use nix::sched::{CloneFlags, setns, unshare};
+
+const CONTROL: &str = "control";
+
+/// A running gateway, and the namespaces behind it.
+#[derive(Debug)]
+pub(super) struct Gateway {
+    pub namespaces: Namespaces,
+    /// Holds the control socket. It is open because a step's stage covers the build's.
+    folder: File,
+    process: Child,
+    _link: Link,
+}
+
+impl Gateway {
+    /// Call it on the host's network.
+    pub fn start(policy: &Policy, stage: &Stage) -> Result<Self> {
+        let quiet = File::options().write(true).open("/dev/null").context("cannot open /dev/null")?;
+        let waiting = Waiting::spawn(quiet.into())?;
+        let namespaces = Namespaces::create(&IdMaps::plain())?;
+        let link = connect(&namespaces)?;
+        let path = stage.dir("gateway")?;
+        let folder = File::open(&path).context("cannot open the gateway's folder")?;
+        let control = UnixListener::bind(path.join(CONTROL)).context("cannot make the gateway's socket")?;
+        let process = waiting.serve_outgoing(policy, &link.sockets, &control)?;
+        Ok(Self { namespaces, folder, process, _link: link })
+    }
+
+    /// They only explain a failure, so a gateway that does not answer has none.
+    pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {
+        let control = UnixStream::connect(fd_path(&self.folder).join(CONTROL)).ok();
+        control.and_then(|control| Client::new(control).refusals(since).ok()).unwrap_or_default()
+    }
+
+    fn take_turn(&self) -> Option<File> {
+        File::open(fd_path(&self.folder)).ok().filter(|turn| turn.try_lock().is_ok())
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+/// There is no way back to the host's network, where later gateways must start, so a thread goes instead.
+fn connect(namespaces: &Namespaces) -> Result<Link> {
+    let connect = || {
+        unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
+        Ok(link::connect(namespaces.network.as_fd())?)
+    };
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, connect).context("cannot start a thread")?;
+        thread.join().map_err(|_| Report::new("cannot set up the build's network"))?
+    })
+}
+
+pub(super) fn enter(namespaces: &Namespaces) -> Result<()> {
+    setns(&namespaces.network, CloneFlags::CLONE_NEWNET).context("cannot enter the build's network")
+}
+
+#[derive(Debug)]
+pub(super) enum Lane<'a> {
+    Shared { gateway: &'a Gateway, _turn: File },
+    Own(Gateway),
+    Offline(Namespaces),
+}
+
+impl<'a> Lane<'a> {
+    pub fn choose(run: &Run, gateway: &'a Gateway, policy: &Policy, stage: &Stage) -> Result<Self> {
+        if run.network == Network::None {
+            return Namespaces::create(&IdMaps::plain()).map(Self::Offline);
+        }
+        // A privileged step could leave the network changed for the next.
+        match (!run.privileged).then(|| gateway.take_turn()).flatten() {
+            Some(_turn) => Ok(Self::Shared { gateway, _turn }),
+            None => Gateway::start(policy, stage).map(Self::Own),
+        }
+    }
+
+    pub fn namespaces(&self) -> &Namespaces {
+        match self {
+            Self::Shared { gateway, .. } => &gateway.namespaces,
+            Self::Own(gateway) => &gateway.namespaces,
+            Self::Offline(namespaces) => namespaces,
+        }
+    }
+
+    /// Moves this process there, so that the sockets it makes for the box show nothing of the host's.
+    pub fn enter(&self) -> Result<()> {
+        enter(self.namespaces())?;
+        if let Self::Offline(_) = self {
+            link::loopback_only()?;
+        }
+        Ok(())
+    }
+
+    pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {
+        match self {
+            Self::Shared { gateway, .. } => gateway.refusals(since),
+            Self::Own(gateway) => gateway.refusals(since),
+            Self::Offline(_) => Vec::new(),
+        }
+    }
+}
