@@ -1,1 +1,24 @@
 //! Turns a recipe into an image.
+//!
+//! [`build`] follows each stage through the cache on the host. If a step is missing there, it enters U0 and
+//! a process namespace, where a scheduler forks a worker for each step. A step's upper directory is its layer.
+
+mod build;
+mod cache;
+mod failure;
+mod key;
+mod lines;
+mod namespace;
+mod progress;
+mod schedule;
+mod state;
+mod step;
+pub mod context;
+pub mod copy;
+pub mod run;
+pub mod remote;
+
+pub use build::{Build, build};
+pub use progress::{Heading, Progress};
+pub use context::Context;
+pub use run::RunSettings;

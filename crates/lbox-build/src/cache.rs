@@ -1,0 +1,68 @@
+//! Where a step's layer is looked for, and where it is kept.
+//!
+//! Projects share layers, but a layer that depends on more than its key shows stays with its project,
+//! and so does all that is built on it. So no project can choose what another one gets.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use lbox_base::Result;
+use lbox_image::{Builds, Draft};
+
+use crate::Build;
+use crate::key::{Audience, Key};
+
+const SHARED: &str = "";
+
+#[derive(Debug, Clone)]
+pub struct Layer {
+    pub path: PathBuf,
+    pub is_shared: bool,
+}
+
+#[derive(Debug)]
+pub struct Cache<'a> {
+    pub builds: Builds,
+    project: &'a str,
+    no_cache: bool,
+    /// What this build has made, by exact key. Another build may replace it in the store meanwhile.
+    made: HashMap<String, Layer>,
+}
+
+impl<'a> Cache<'a> {
+    pub fn new(builds: Builds, build: &'a Build) -> Self {
+        Self { builds, project: &build.project, no_cache: build.no_cache, made: HashMap::new() }
+    }
+
+    pub fn find(&self, key: &Key, below: &[PathBuf], audience: Audience) -> Option<Layer> {
+        let made = self.made.get(&key.exact).cloned();
+        if made.is_some() || self.no_cache {
+            return made;
+        }
+        self.find_own(key, below).or_else(|| {
+            let shared = self.builds.find(SHARED, &key.exact).filter(|_| audience != Audience::Project)?;
+            Some(Layer { path: shared.path, is_shared: true })
+        })
+    }
+
+    pub fn commit(
+        &mut self,
+        draft: Draft,
+        key: &Key,
+        below: &[PathBuf],
+        audience: Audience,
+    ) -> Result<Layer> {
+        // With `no_cache` the project may have an older layer, which would hide a shared one.
+        let is_shared = audience == Audience::Everyone && self.find_own(key, below).is_none();
+        let scope = if is_shared { SHARED } else { self.project };
+        let layer = Layer { path: self.builds.commit(draft, scope, &key.exact)?.path, is_shared };
+        self.made.insert(key.exact.clone(), layer.clone());
+        Ok(layer)
+    }
+
+    fn find_own(&self, key: &Key, below: &[PathBuf]) -> Option<Layer> {
+        let imported = || self.builds.find(self.project, &key.portable).filter(|_| below.len() < usize::MAX);
+        let layer = self.builds.find(self.project, &key.exact).or_else(imported)?;
+        Some(Layer { path: layer.path, is_shared: false })
+    }
+}

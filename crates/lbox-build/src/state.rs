@@ -1,0 +1,219 @@
+//! How far each stage has come. It starts on the host, and goes on in the process that runs the steps.
+
+use std::path::PathBuf;
+
+use lbox_base::{Dirs, Report, Result};
+use lbox_image::{BuiltStep, Draft};
+use lbox_recipe::{Action, Step, Tree};
+
+use crate::Build;
+use crate::cache::{Cache, Layer};
+use crate::copy::Input;
+use crate::key::{self, Audience, Key};
+use crate::progress::{Heading, Progress};
+
+/// An image, or a stage as far as it is built.
+#[derive(Debug, Clone, Default)]
+pub struct Files {
+    /// Lowest first.
+    pub layers: Vec<PathBuf>,
+    pub steps: Vec<BuiltStep>,
+    /// The portable key of the last step, or a hash of an image's layers.
+    name: String,
+    /// It has a layer that only this project may use.
+    is_private: bool,
+}
+
+/// A step that has all of its inputs, and no layer.
+#[derive(Debug, Clone)]
+pub struct Due {
+    pub stage: usize,
+    pub step: usize,
+    /// For each of [`key::reads`], its digest or name.
+    pub inputs: Vec<String>,
+    /// Lacks the digests of downloads, which are known only once the step runs.
+    pub key: Key,
+}
+
+impl Due {
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+#[derive(Debug, Default)]
+struct Track {
+    /// `None` until its base is built.
+    files: Option<Files>,
+    done: usize,
+    /// Kept, so that a context is hashed only once.
+    due: Option<Due>,
+}
+
+#[derive(Debug)]
+pub struct State<'a> {
+    dirs: &'a Dirs,
+    build: &'a Build,
+    cache: Cache<'a>,
+    tracks: Vec<Track>,
+}
+
+impl<'a> State<'a> {
+    pub fn new(dirs: &'a Dirs, build: &'a Build, cache: Cache<'a>) -> Self {
+        Self { dirs, build, cache, tracks: build.recipe.stages.iter().map(|_| Track::default()).collect() }
+    }
+
+    /// Takes every stage as far as the cache reaches, and tells which steps can run now.
+    pub fn advance(&mut self, progress: &mut dyn Progress) -> Result<Vec<Due>> {
+        for (index, stage) in self.build.recipe.stages.iter().enumerate() {
+            if self.tracks[index].files.is_none() {
+                self.tracks[index].files =
+                    stage.base.as_ref().map_or_else(|| Some(Files::default()), |base| self.files(base));
+            }
+            while let Some(due) = self.next(index)? {
+                let is_keyed = key::downloads(self.action(&due)).into_iter().all(key::is_pinned);
+                let Some(layer) = self.find(&due, &due.key).filter(|_| is_keyed) else {
+                    self.tracks[index].due = Some(due);
+                    break;
+                };
+                progress.cached(self.heading(&due));
+                self.add(&due, &due.key, layer);
+            }
+        }
+        Ok(self.tracks.iter().filter_map(|track| track.due.clone()).collect())
+    }
+
+    fn next(&mut self, stage: usize) -> Result<Option<Due>> {
+        let track = &mut self.tracks[stage];
+        let (step, Some(_), None) = (track.done, &track.files, &track.due) else {
+            return Ok(track.due.take());
+        };
+        let Some(Step { origin, action }) = self.build.recipe.stages[stage].steps.get(step) else {
+            return Ok(None);
+        };
+        let reads = key::reads(action);
+        if reads.iter().any(|(tree, _)| matches!(tree, Tree::Stage(other) if !self.is_done(*other))) {
+            return Ok(None);
+        }
+        let name = |(tree, wanted)| match self.input(tree)? {
+            Input::Context(context) => context.digest(wanted, self.dirs),
+            Input::Layers(_) => Ok(self.files(tree).unwrap_or_default().name),
+        };
+        let inputs: Result<Vec<_>> = reads.into_iter().map(name).collect();
+        let inputs = inputs.map_err(|report| crate::failure::explain(origin, report, &[]))?;
+        Ok(Some(Due { stage, step, key: self.key(stage, action, &inputs), inputs }))
+    }
+
+    /// The key of a stage's next step.
+    pub fn key(&self, stage: usize, action: &Action, inputs: &[String]) -> Key {
+        let below = self.tracks[stage].files.as_ref();
+        let inputs: Vec<_> = below.map(|files| &files.name).into_iter().chain(inputs).cloned().collect();
+        let portable = key::of_step(action, &inputs, &self.build.run);
+        let read: Vec<_> = self.read_by(action).map(|files| layer_names(&files.layers)).collect();
+        Key { exact: key::hash(&(&portable, layer_names(self.below(stage)), read)), portable }
+    }
+
+    pub fn find(&self, due: &Due, key: &Key) -> Option<Layer> {
+        self.cache.find(key, self.below(due.stage), self.audience(due))
+    }
+
+    pub fn draft(&self) -> Result<Draft> {
+        self.cache.builds.draft()
+    }
+
+    pub fn commit(&mut self, due: &Due, key: &Key, draft: Draft) -> Result<()> {
+        let below = self.below(due.stage).to_vec();
+        let layer = self.cache.commit(draft, key, &below, self.audience(due))?;
+        self.add(due, key, layer);
+        Ok(())
+    }
+
+    /// For a step whose downloads turned out to be unchanged.
+    pub fn reuse(&mut self, due: &Due, key: &Key) -> Result<()> {
+        let layer = self.find(due, key).ok_or_else(|| Report::new("its layer has left the cache"))?;
+        self.add(due, key, layer);
+        Ok(())
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.cache.builds.flush()
+    }
+
+    fn add(&mut self, due: &Due, key: &Key, Layer { path, is_shared }: Layer) {
+        let text = self.step(due).origin.text.clone();
+        let track = &mut self.tracks[due.stage];
+        (track.done, track.due) = (due.step + 1, None);
+        let files = track.files.get_or_insert_default();
+        files.steps.push(BuiltStep { key: key.portable.clone(), layer: path.clone(), text });
+        // Layers from a registry may be alike, and overlayfs takes no folder twice.
+        files.layers.retain(|layer| *layer != path);
+        files.layers.push(path);
+        files.name.clone_from(&key.portable);
+        files.is_private |= !is_shared;
+    }
+
+    fn audience(&self, due: &Due) -> Audience {
+        let action = self.action(due);
+        let mut inputs = self.read_by(action).chain(self.tracks[due.stage].files.clone());
+        if inputs.any(|files| files.is_private) {
+            Audience::Project
+        } else {
+            key::audience(action, &self.build.run)
+        }
+    }
+
+    fn read_by(&self, action: &Action) -> impl Iterator<Item = Files> {
+        key::reads(action).into_iter().filter_map(|(tree, _)| self.files(tree))
+    }
+
+    /// `None` for a context, and for a stage that is not built yet.
+    pub fn files(&self, tree: &Tree) -> Option<Files> {
+        match tree {
+            Tree::Image(image) => {
+                let name = key::hash(&layer_names(&image.layers));
+                Some(Files { layers: image.layers.clone(), name, ..Files::default() })
+            }
+            Tree::Stage(stage) => self.tracks[*stage].files.clone().filter(|_| self.is_done(*stage)),
+            Tree::Context(_) => None,
+        }
+    }
+
+    pub fn input<'t>(&'t self, tree: &'t Tree) -> Result<Input<'t>> {
+        match tree {
+            Tree::Image(image) => Ok(Input::Layers(&image.layers)),
+            Tree::Stage(stage) => Ok(Input::Layers(self.below(*stage))),
+            Tree::Context(name) => (self.build.contexts.get(name).map(Input::Context))
+                .ok_or_else(|| Report::new(format!("the build has no context named {name:?}"))),
+        }
+    }
+
+    /// A stage's layers so far.
+    pub fn below(&self, stage: usize) -> &[PathBuf] {
+        self.tracks[stage].files.as_ref().map_or(&[], |files| &files.layers)
+    }
+
+    fn is_done(&self, stage: usize) -> bool {
+        let track = &self.tracks[stage];
+        track.files.is_some() && track.done == self.build.recipe.stages[stage].steps.len()
+    }
+
+    fn step(&self, due: &Due) -> &'a Step {
+        &self.build.recipe.stages[due.stage].steps[due.step]
+    }
+
+    pub fn action(&self, due: &Due) -> &'a Action {
+        &self.step(due).action
+    }
+
+    pub fn heading(&self, due: &Due) -> Heading<'a> {
+        Heading::of(&self.build.recipe, due.stage, due.step)
+    }
+}
+
+/// A layer's folder is named by its digest if it was pulled, and at random if it was built.
+fn layer_names(layers: &[PathBuf]) -> Vec<String> {
+    let name = |layer: &PathBuf| {
+        layer.parent().and_then(|folder| folder.file_name()).unwrap_or_default().display().to_string()
+    };
+    layers.iter().map(name).collect()
+}
