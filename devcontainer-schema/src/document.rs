@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::error::Warnings;
 use crate::jsonc::{self, Node};
@@ -42,6 +42,11 @@ impl Document {
     /// In the order of the file.
     pub fn warnings(&self) -> &[Warning] {
         &self.0.warnings
+    }
+
+    /// What the file adds to an image's label. Variables stay as written, so no host value is in it.
+    pub fn label_entry(&self) -> Result<Map<String, Value>, Error> {
+        self.0.read(Substitution::default(), read::label_entry_of_file)
     }
 
     /// Substitutes the variables. Fails where a value makes a mount, port, size or choice invalid.
@@ -84,6 +89,11 @@ impl Label {
         &self.0.warnings
     }
 
+    /// The entries with their variables as written, for the label of an image that is built on this one.
+    pub fn entries(&self) -> Result<Vec<Map<String, Value>>, Error> {
+        self.0.read(Substitution::default(), read::label_entries)
+    }
+
     /// The entries, weakest first. `workspace_folder` is the file's [`Config::workspace_folder`].
     pub fn resolve(&self, variables: &Variables<'_>, workspace_folder: &str) -> Result<Vec<Metadata>, Error> {
         self.0.read(Substitution::new(variables).in_container_folder(workspace_folder), read::label)
@@ -91,7 +101,7 @@ impl Label {
 }
 
 #[derive(Debug, Clone)]
-struct Tree {
+pub(crate) struct Tree {
     source: Source,
     root: Node,
     warnings: Vec<Warning>,
@@ -99,7 +109,7 @@ struct Tree {
 
 impl Tree {
     /// Parses, and then reads once with no variables, for the errors and warnings alone.
-    fn check<T>(
+    pub fn check<T>(
         source: Source,
         prepare: impl FnOnce(&mut Node),
         read: impl FnOnce(&Field<'_>) -> Result<T, Error>,
@@ -113,7 +123,7 @@ impl Tree {
         Ok(Self { source, root, warnings: warnings.into_sorted() })
     }
 
-    fn read<T>(
+    pub fn read<T>(
         &self,
         substitution: Substitution<'_>,
         read: impl FnOnce(&Field<'_>) -> Result<T, Error>,

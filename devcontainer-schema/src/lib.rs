@@ -11,6 +11,7 @@ mod config;
 mod discover;
 mod document;
 mod error;
+mod feature;
 mod jsonc;
 mod lbox;
 mod legacy;
@@ -28,6 +29,7 @@ pub use config::{Build, Compose, Config, Container, Feature, Secret};
 pub use discover::discover;
 pub use document::{Document, Label, Resolved};
 pub use error::{Error, InvalidValue, Notice, Problem, Warning};
+pub use feature::{FeatureManifest, FeatureOption};
 pub use lbox::{Lbox, Network, NetworkMode};
 pub use merge::{Merged, Sourced, merge};
 pub use metadata::{

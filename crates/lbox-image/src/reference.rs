@@ -50,7 +50,7 @@ impl Reference {
         self.tag.as_deref()
     }
 
-    pub(crate) fn digest(&self) -> Option<&Digest> {
+    pub fn digest(&self) -> Option<&Digest> {
         self.digest.as_ref()
     }
 

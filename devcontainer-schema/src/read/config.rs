@@ -142,7 +142,7 @@ fn name(field: &Field<'_>) -> Result<String> {
     field.string()
 }
 
-fn features(field: &Field<'_>) -> Result<Vec<Feature>> {
+pub(super) fn features(field: &Field<'_>) -> Result<Vec<Feature>> {
     let features: Vec<_> = field.map(feature_options)?;
     Ok(features.into_iter().filter_map(|(id, options)| Some(Feature { id, options: options? })).collect())
 }

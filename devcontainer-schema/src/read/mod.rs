@@ -5,6 +5,7 @@
 
 mod config;
 mod customizations;
+mod feature;
 mod field;
 mod metadata;
 mod mounts;
@@ -12,6 +13,7 @@ mod object;
 mod ports;
 
 pub(crate) use config::{config, defaults, workspace_folder};
+pub(crate) use feature::{feature, label_entries, label_entry_of_file};
 pub(crate) use field::{Field, Reader};
 pub(crate) use metadata::label;
 use object::Object;

@@ -1,0 +1,108 @@
+//! From the ids in a configuration to Features on disk, in order.
+
+use std::path::Path;
+
+use devcontainer_schema::Feature;
+use lbox_base::Result;
+use lbox_image::Registries;
+
+use crate::beneath::Beneath;
+use crate::cache::Cache;
+use crate::graph::{Graph, Node};
+use crate::id::{Location, absorb_legacy, tidy};
+use crate::lock::{Lock, LockMode};
+use crate::package::Package;
+use crate::{notices, order};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    pub features: &'a [Feature],
+    /// From the personal settings. They stay out of the lock, and give way to the project's own.
+    pub personal: &'a [Feature],
+    /// `overrideFeatureInstallOrder`.
+    pub override_order: &'a [String],
+    /// The absolute path of `devcontainer.json`. The lock lies beside it, and local Features start there.
+    pub config_file: &'a Path,
+    /// The folder that no local Feature may leave. For a file outside it, that is the file's own folder.
+    pub project: &'a Path,
+    pub lock: LockMode,
+    /// Asks again what each id stands for, unless the lock says so.
+    pub refresh: bool,
+    /// lbox's cache folder.
+    pub cache: &'a Path,
+    pub registries: &'a Registries,
+    /// Where the registries' credentials are looked up.
+    pub home: &'a Path,
+}
+
+/// Features in the order of their installation. The default has none.
+#[derive(Debug, Clone, Default)]
+pub struct Resolved {
+    pub(crate) nodes: Vec<Node>,
+    /// They quote untrusted text.
+    pub notices: Vec<String>,
+}
+
+impl Resolved {
+    /// Whether there is nothing to install.
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    /// As written.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| node.id.as_str())
+    }
+}
+
+/// Fetches only what the cache lacks. No thread outlives the call.
+pub fn resolve(request: &Request<'_>) -> Result<Resolved> {
+    let (project, config_file) = split(request);
+    let config_folder = config_file.parent().unwrap_or(Path::new(""));
+    let lock = Lock::read(&project, config_file, request.lock)?;
+    let cache = Cache::new(request);
+    let find = |id: &str, location: Location| match &location {
+        Location::Folder(path) => {
+            let folder = tidy(&config_folder.join(path));
+            Ok(Package::read(location, None, &project, &folder)?)
+        }
+        Location::Remote(remote) => cache.find(remote, lock.pin(id)),
+    };
+
+    let mut graph = Graph::default();
+    graph.extend(&absorb_legacy(request.features), &|id, location| {
+        // What a dependency is called may be left out of the lock, if it is there under another id.
+        if request.features.iter().any(|feature| feature.id == id) {
+            lock.admit(id, &location)?;
+        }
+        find(id, location)
+    })?;
+    let first: Vec<_> = request.override_order.iter().filter_map(|id| Location::parse(id).ok()).collect();
+    order::sort(&graph.nodes, &first)?;
+    let unwritten = lock.settle(&graph)?;
+
+    let mut personal = absorb_legacy(request.personal);
+    personal.retain(|feature| !is_in(&graph, &feature.id));
+    graph.extend(&personal, &find)?;
+
+    let mut notices = notices::of(&graph);
+    notices.extend(unwritten);
+    notices.extend(cache.fetcher.into_warnings());
+    let is_engine = |id: &str| Location::parse(id).is_ok_and(|location| location.is_engine());
+    for id in request.override_order.iter().filter(|id| !is_in(&graph, id) && !is_engine(id)) {
+        notices.push(format!("overrideFeatureInstallOrder: {id} is not among the Features"));
+    }
+    Ok(Resolved { nodes: order::sort(&graph.nodes, &first)?, notices })
+}
+
+fn is_in(graph: &Graph, id: &str) -> bool {
+    Location::parse(id).is_ok_and(|named| graph.nodes.iter().any(|node| node.package.answers_to(&named)))
+}
+
+/// The folder to stay in, and the configuration's path in it.
+fn split<'a>(request: &Request<'a>) -> (Beneath, &'a Path) {
+    let file = request.config_file;
+    let root =
+        if file.starts_with(request.project) { request.project } else { file.parent().unwrap_or(file) };
+    (Beneath(root.to_owned()), file.strip_prefix(root).unwrap_or(file))
+}
