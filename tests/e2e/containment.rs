@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::rig::*;
 
 /// Runs its arguments with a session keyring of their own that holds a key, and with a ninth descriptor.
-const WITH_A_KEY_AND_A_DESCRIPTOR: &str = "
+pub const WITH_A_KEY_AND_A_DESCRIPTOR: &str = "
 import ctypes, os, sys
 call = ctypes.CDLL(None).syscall
 add_key, keyctl = {'x86_64': (248, 250), 'aarch64': (217, 219)}[os.uname().machine]
