@@ -4,7 +4,7 @@
 //! and so does all that is built on it. So no project can choose what another one gets.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lbox_base::Result;
 use lbox_image::{Builds, Draft};
@@ -34,12 +34,13 @@ impl<'a> Cache<'a> {
         Self { builds, project: &build.project, no_cache: build.no_cache, made: HashMap::new() }
     }
 
-    pub fn find(&self, key: &Key, below: &[PathBuf], audience: Audience) -> Option<Layer> {
+    /// `parent` is the layer of the step before, if there is one.
+    pub fn find(&self, key: &Key, parent: Option<&Path>, audience: Audience) -> Option<Layer> {
         let made = self.made.get(&key.exact).cloned();
         if made.is_some() || self.no_cache {
             return made;
         }
-        self.find_own(key, below).or_else(|| {
+        self.find_own(key, parent).or_else(|| {
             let shared = self.builds.find(SHARED, &key.exact).filter(|_| audience != Audience::Project)?;
             Some(Layer { path: shared.path, is_shared: true })
         })
@@ -49,19 +50,19 @@ impl<'a> Cache<'a> {
         &mut self,
         draft: Draft,
         key: &Key,
-        below: &[PathBuf],
+        parent: Option<&Path>,
         audience: Audience,
     ) -> Result<Layer> {
         // With `no_cache` the project may have an older layer, which would hide a shared one.
-        let is_shared = audience == Audience::Everyone && self.find_own(key, below).is_none();
+        let is_shared = audience == Audience::Everyone && self.find_own(key, parent).is_none();
         let scope = if is_shared { SHARED } else { self.project };
         let layer = Layer { path: self.builds.commit(draft, scope, &key.exact)?.path, is_shared };
         self.made.insert(key.exact.clone(), layer.clone());
         Ok(layer)
     }
 
-    fn find_own(&self, key: &Key, below: &[PathBuf]) -> Option<Layer> {
-        let imported = || self.builds.find(self.project, &key.portable).filter(|_| below.len() < usize::MAX);
+    fn find_own(&self, key: &Key, parent: Option<&Path>) -> Option<Layer> {
+        let imported = || self.builds.find_imported(self.project, &key.portable, parent);
         let layer = self.builds.find(self.project, &key.exact).or_else(imported)?;
         Some(Layer { path: layer.path, is_shared: false })
     }

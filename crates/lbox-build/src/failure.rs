@@ -10,19 +10,23 @@ const MAX_INSTRUCTION_LINES: usize = 12;
 const MAX_REFUSALS: usize = 3;
 
 pub fn of_command(exit: Exit, refusals: &[Refusal]) -> Report {
-    let mut message = match exit {
+    let message = match exit {
         Exit::Code(code) => format!("the step failed with exit status {code}"),
         Exit::Signal(signal) => format!("the step was ended by signal {signal}"),
     };
+    with_refusals(Report::new(message), refusals)
+}
+
+/// What the gateway refused is the likeliest cause, so its hint comes first.
+pub fn with_refusals(mut report: Report, refusals: &[Refusal]) -> Report {
     let latest = || refusals.iter().rev().take(MAX_REFUSALS);
     for Refusal { destination, reason, .. } in latest() {
-        message += &format!("\nthe gateway refused {destination}: {reason}");
+        report.message += &format!("\nthe gateway refused {destination}: {reason}");
     }
-    let command = latest().find_map(Refusal::command);
-    Report {
-        message,
-        hint: command.map(|command| format!("if the step needs it, run `{command}` and build again")),
+    if let Some(command) = latest().find_map(Refusal::command) {
+        report.hint = Some(format!("if the step needs it, run `{command}` and build again"));
     }
+    report
 }
 
 /// The place and the cause, then the instruction, then the end of its output.

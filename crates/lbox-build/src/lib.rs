@@ -6,6 +6,7 @@
 mod build;
 mod cache;
 mod failure;
+mod files;
 mod key;
 mod lines;
 mod namespace;

@@ -90,7 +90,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     fn start_what_is_due(&mut self) -> Result<()> {
         for due in self.state.advance(self.progress)? {
             // Two stages that begin alike must get the same layer, since the cache keeps only one.
-            let is_taken = |job: &Job| job.due.stage == due.stage || job.due.is_like(&due);
+            let is_taken = |job: &Job| job.due.key == due.key;
             if self.jobs.len() < MAX_JOBS && !self.jobs.iter().any(is_taken) {
                 self.start(due)?;
             }
@@ -103,6 +103,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let (output, input) = pipe_with(PipeFlags::CLOEXEC).context("cannot make a pipe")?;
         ioctl_fionbio(&output, true).context("cannot set a pipe up")?;
         let worker = Worker::spawn(|_| self.workshop.make(self.state, &due, &draft, input))?;
+        self.state.begin(&due);
         self.progress.started(self.state.heading(&due));
         let (lines, last_lines) = Default::default();
         self.jobs.push(Job { due, draft, worker, output: Output { pipe: Some(output), lines, last_lines } });

@@ -3,26 +3,15 @@
 use std::path::PathBuf;
 
 use lbox_base::{Dirs, Report, Result};
-use lbox_image::{BuiltStep, Draft};
+use lbox_image::Draft;
 use lbox_recipe::{Action, Step, Tree};
 
 use crate::Build;
 use crate::cache::{Cache, Layer};
 use crate::copy::Input;
+use crate::files::{Files, layer_names};
 use crate::key::{self, Audience, Key};
 use crate::progress::{Heading, Progress};
-
-/// An image, or a stage as far as it is built.
-#[derive(Debug, Clone, Default)]
-pub struct Files {
-    /// Lowest first.
-    pub layers: Vec<PathBuf>,
-    pub steps: Vec<BuiltStep>,
-    /// The portable key of the last step, or a hash of an image's layers.
-    name: String,
-    /// It has a layer that only this project may use.
-    is_private: bool,
-}
 
 /// A step that has all of its inputs, and no layer.
 #[derive(Debug, Clone)]
@@ -35,12 +24,6 @@ pub struct Due {
     pub key: Key,
 }
 
-impl Due {
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.key == other.key
-    }
-}
-
 #[derive(Debug, Default)]
 struct Track {
     /// `None` until its base is built.
@@ -48,6 +31,8 @@ struct Track {
     done: usize,
     /// Kept, so that a context is hashed only once.
     due: Option<Due>,
+    /// Its next step is running, so a layer that another build makes for it comes too late.
+    is_busy: bool,
 }
 
 #[derive(Debug)]
@@ -66,6 +51,9 @@ impl<'a> State<'a> {
     /// Takes every stage as far as the cache reaches, and tells which steps can run now.
     pub fn advance(&mut self, progress: &mut dyn Progress) -> Result<Vec<Due>> {
         for (index, stage) in self.build.recipe.stages.iter().enumerate() {
+            if self.tracks[index].is_busy {
+                continue;
+            }
             if self.tracks[index].files.is_none() {
                 self.tracks[index].files =
                     stage.base.as_ref().map_or_else(|| Some(Files::default()), |base| self.files(base));
@@ -114,7 +102,12 @@ impl<'a> State<'a> {
     }
 
     pub fn find(&self, due: &Due, key: &Key) -> Option<Layer> {
-        self.cache.find(key, self.below(due.stage), self.audience(due))
+        self.cache.find(key, self.parent(due).as_deref(), self.audience(due))
+    }
+
+    pub fn begin(&mut self, due: &Due) {
+        let track = &mut self.tracks[due.stage];
+        (track.due, track.is_busy) = (None, true);
     }
 
     pub fn draft(&self) -> Result<Draft> {
@@ -122,8 +115,7 @@ impl<'a> State<'a> {
     }
 
     pub fn commit(&mut self, due: &Due, key: &Key, draft: Draft) -> Result<()> {
-        let below = self.below(due.stage).to_vec();
-        let layer = self.cache.commit(draft, key, &below, self.audience(due))?;
+        let layer = self.cache.commit(draft, key, self.parent(due).as_deref(), self.audience(due))?;
         self.add(due, key, layer);
         Ok(())
     }
@@ -139,17 +131,15 @@ impl<'a> State<'a> {
         self.cache.builds.flush()
     }
 
-    fn add(&mut self, due: &Due, key: &Key, Layer { path, is_shared }: Layer) {
-        let text = self.step(due).origin.text.clone();
+    fn add(&mut self, due: &Due, key: &Key, layer: Layer) {
+        let origin = &self.step(due).origin;
         let track = &mut self.tracks[due.stage];
-        (track.done, track.due) = (due.step + 1, None);
-        let files = track.files.get_or_insert_default();
-        files.steps.push(BuiltStep { key: key.portable.clone(), layer: path.clone(), text });
-        // Layers from a registry may be alike, and overlayfs takes no folder twice.
-        files.layers.retain(|layer| *layer != path);
-        files.layers.push(path);
-        files.name.clone_from(&key.portable);
-        files.is_private |= !is_shared;
+        (track.done, track.is_busy) = (due.step + 1, false);
+        track.files.get_or_insert_default().add(layer, key, origin);
+    }
+
+    fn parent(&self, due: &Due) -> Option<PathBuf> {
+        Some(self.tracks[due.stage].files.as_ref()?.steps.last()?.layer.clone())
     }
 
     fn audience(&self, due: &Due) -> Audience {
@@ -169,10 +159,7 @@ impl<'a> State<'a> {
     /// `None` for a context, and for a stage that is not built yet.
     pub fn files(&self, tree: &Tree) -> Option<Files> {
         match tree {
-            Tree::Image(image) => {
-                let name = key::hash(&layer_names(&image.layers));
-                Some(Files { layers: image.layers.clone(), name, ..Files::default() })
-            }
+            Tree::Image(image) => Some(Files::of_image(image)),
             Tree::Stage(stage) => self.tracks[*stage].files.clone().filter(|_| self.is_done(*stage)),
             Tree::Context(_) => None,
         }
@@ -208,12 +195,4 @@ impl<'a> State<'a> {
     pub fn heading(&self, due: &Due) -> Heading<'a> {
         Heading::of(&self.build.recipe, due.stage, due.step)
     }
-}
-
-/// A layer's folder is named by its digest if it was pulled, and at random if it was built.
-fn layer_names(layers: &[PathBuf]) -> Vec<String> {
-    let name = |layer: &PathBuf| {
-        layer.parent().and_then(|folder| folder.file_name()).unwrap_or_default().display().to_string()
-    };
-    layers.iter().map(name).collect()
 }

@@ -51,6 +51,31 @@ impl Builds {
         Some(self.layer(&id)).filter(|layer| layer.path.is_dir())
     }
 
+    /// The layer that an image from `cacheFrom` has for this step, right above `parent`. That is `None`
+    /// for the first step on a base image.
+    pub fn find_imported(&self, scope: &str, key: &str, parent: Option<&Path>) -> Option<BuiltLayer> {
+        self.find(scope, &imported_key(key, parent))
+    }
+
+    /// Lists an image's steps, lowest first, for [`Self::find_imported`].
+    pub(crate) fn chain_imported<'a>(
+        &self,
+        scope: &str,
+        steps: impl Iterator<Item = (&'a str, BuiltLayer)>,
+    ) -> Result<()> {
+        let mut parent = None;
+        for (key, layer) in steps {
+            let key = imported_key(key, parent.as_deref());
+            let is_new = self.find(scope, &key).as_ref() != Some(&layer);
+            if let Some(id) = Digest::from_hex(&layer.id).filter(|_| is_new) {
+                Dirs::create_private(&self.unsynced)?;
+                link(&id, &self.unsynced.join(step_name(scope, &key))).context("cannot keep a step")?;
+            }
+            parent = Some(layer.path);
+        }
+        Ok(())
+    }
+
     /// An empty layer to fill, in U0.
     pub fn draft(&self) -> Result<Draft> {
         let drafts = self.store.path("drafts");
@@ -102,6 +127,11 @@ impl Builds {
     fn layer(&self, id: &Digest) -> BuiltLayer {
         BuiltLayer { id: id.hex().to_owned(), path: self.store.built_path(id).join(TREE) }
     }
+}
+
+fn imported_key(key: &str, parent: Option<&Path>) -> String {
+    let id = parent.and_then(Path::parent).and_then(Path::file_name);
+    id.map_or_else(|| key.to_owned(), |id| format!("{key} on {}", id.display()))
 }
 
 fn step_name(scope: &str, key: &str) -> String {
