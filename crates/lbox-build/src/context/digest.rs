@@ -61,7 +61,8 @@ pub fn digest(sources: &[Vec<Found>]) -> String {
                 // Only the content of a folder is copied.
                 field(&if is_top && found.is_folder() { 0 } else { entry.stat.st_mode }.to_le_bytes());
                 field(entry.link.as_ref().map_or(&[], |target| target.as_bytes()));
-                let first = entry.hard_link().map_or(index, |inode| *first_names.entry(inode).or_insert(index));
+                let first =
+                    entry.hard_link().map_or(index, |inode| *first_names.entry(inode).or_insert(index));
                 field(&first.to_le_bytes());
                 field(&entry.content.filter(|_| first == index).unwrap_or_default());
             }

@@ -35,7 +35,9 @@ impl From<Failure> for Report {
             "if it changed during the build, build again; if it is not needed, list it in .dockerignore"
         };
         match failure {
-            Failure::Unreadable(path, error) => Self::new(format!("cannot read {path:?}: {error}")).or_hint(hint),
+            Failure::Unreadable(path, error) => {
+                Self::new(format!("cannot read {path:?}: {error}")).or_hint(hint)
+            }
             Failure::Other(report) => report,
         }
     }

@@ -58,7 +58,8 @@ impl Memory {
         if self.seen == self.known {
             return;
         }
-        let mut bytes: Vec<u8> = self.seen.iter().flat_map(|(stamp, hash)| stamp.iter().chain(hash)).copied().collect();
+        let mut bytes: Vec<u8> =
+            self.seen.iter().flat_map(|(stamp, hash)| stamp.iter().chain(hash)).copied().collect();
         bytes.extend(Sha256::digest(&bytes));
         if self.file.parent().is_some_and(|folder| Dirs::create_private(folder).is_ok()) {
             let _ = fs::write(&self.file, bytes);

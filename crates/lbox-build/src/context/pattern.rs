@@ -23,7 +23,10 @@ pub struct Patterns {
 enum Token {
     Char(char),
     /// One character of a name. `?` is the negation of no range.
-    Class { negated: bool, ranges: Vec<(char, char)> },
+    Class {
+        negated: bool,
+        ranges: Vec<(char, char)>,
+    },
     /// Any run of characters within a name.
     Star,
     /// Any run of characters.
@@ -145,7 +148,9 @@ impl<'a> Cursor<'a> {
     /// Whether all paths below this one have the same answer as it has.
     pub fn is_settled(&self) -> bool {
         let mut ahead = self.live.iter().map(|position| self.patterns.tokens[*position].1);
-        !ahead.any(|pattern| Some(pattern) > self.last_match && self.patterns.is_exception(pattern) == self.matches())
+        !ahead.any(|pattern| {
+            Some(pattern) > self.last_match && self.patterns.is_exception(pattern) == self.matches()
+        })
     }
 }
 

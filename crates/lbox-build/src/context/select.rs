@@ -70,7 +70,8 @@ impl Files {
     pub fn select(&self, source: &str, copy: &Copy) -> Result<Vec<Found>, Failure> {
         let exclude = Patterns::new(&copy.exclude)?;
         // With `--parents` the source is the folder before `/./`, thinned out to what follows.
-        let (start, kept) = if copy.parents { source.split_once("/./").unwrap_or(("", source)) } else { (source, "") };
+        let (start, kept) =
+            if copy.parents { source.split_once("/./").unwrap_or(("", source)) } else { (source, "") };
         let include = (!clean(kept).is_empty()).then(|| Patterns::glob(kept)).transpose()?;
 
         let mut all = Vec::new();
@@ -124,10 +125,17 @@ impl Files {
         list().map_err(|error| Failure::at(folder, error))
     }
 
-    fn look_up(&self, path: &Path, exclude: &Patterns, include: Option<&Patterns>) -> Result<Lookup, Failure> {
+    fn look_up(
+        &self,
+        path: &Path,
+        exclude: &Patterns,
+        include: Option<&Patterns>,
+    ) -> Result<Lookup, Failure> {
         let (top, here) = (self.top.as_fd(), Path::new(""));
         let resolved = beneath::resolve(top, path).map_err(|error| Failure::at(path, error))?;
-        if let Some(pattern) = resolved.links.iter().find_map(|link| self.ignore.patterns.at(link).matched_by()) {
+        if let Some(pattern) =
+            resolved.links.iter().find_map(|link| self.ignore.patterns.at(link).matched_by())
+        {
             return Ok(Lookup::Hidden(pattern.into()));
         }
         let stat = beneath::stat(top, &resolved.real).map_err(|error| Failure::at(path, error))?;
@@ -137,7 +145,8 @@ impl Files {
         };
 
         let ignore = self.ignore.patterns.at(&entry.real);
-        let filter = Filter { ignore, exclude: exclude.at(here), include: include.map(|include| include.at(here)) };
+        let filter =
+            Filter { ignore, exclude: exclude.at(here), include: include.map(|include| include.at(here)) };
         let mut entries = vec![entry];
         if entries[0].kind().is_dir() && !filter.rules_out_all_below() {
             let folder = beneath::open(top, &entries[0].real, OFlags::DIRECTORY);
@@ -159,13 +168,17 @@ impl Files {
         }
         let resolved = beneath::resolve(self.top.as_fd(), path).unwrap_or_default();
         let report = if matches!(beneath::stat(self.top.as_fd(), &resolved.real), Ok(Some(_))) {
-            Report::new(format!("{path:?} in {title} is a socket or a device")).or_hint("copy only files and folders")
+            Report::new(format!("{path:?} in {title} is a socket or a device"))
+                .or_hint("copy only files and folders")
         } else if resolved.links.is_empty() {
             Report::new(format!("there is no {path:?} in {title}"))
                 .or_hint("check its spelling; a source's path starts there, and `..` does not lead out")
         } else {
-            Report::new(format!("{path:?} leads by a symlink to {:?}, which is not in {title}", resolved.real))
-                .or_hint("a build follows no link out of it; put the file itself there")
+            Report::new(format!(
+                "{path:?} leads by a symlink to {:?}, which is not in {title}",
+                resolved.real
+            ))
+            .or_hint("a build follows no link out of it; put the file itself there")
         };
         report.into()
     }

@@ -49,7 +49,10 @@ impl Entry {
 
     /// Sockets and devices have no place in a layer.
     pub fn can_be_copied(&self) -> bool {
-        matches!(self.kind(), FileType::RegularFile | FileType::Directory | FileType::Symlink | FileType::Fifo)
+        matches!(
+            self.kind(),
+            FileType::RegularFile | FileType::Directory | FileType::Symlink | FileType::Fifo
+        )
     }
 }
 
@@ -82,9 +85,14 @@ impl Filter<'_> {
 
 /// Adds what is in the folder that is the last of `entries`. What vanishes meanwhile is left out.
 pub fn walk(folder: BorrowedFd<'_>, filter: &Filter<'_>, entries: &mut Vec<Entry>) -> Result<(), Failure> {
-    let Some((path, depth)) = entries.last().map(|last| (last.real.clone(), last.depth + 1)) else { return Ok(()) };
+    let Some((path, depth)) = entries.last().map(|last| (last.real.clone(), last.depth + 1)) else {
+        return Ok(());
+    };
     if depth > MAX_DEPTH {
-        return Err(Failure::at(&path, io::Error::other(format!("it is more than {MAX_DEPTH} folders deep"))));
+        return Err(Failure::at(
+            &path,
+            io::Error::other(format!("it is more than {MAX_DEPTH} folders deep")),
+        ));
     }
     for name in names(folder).map_err(|error| Failure::at(&path, error))? {
         let filter = filter.child(&name);

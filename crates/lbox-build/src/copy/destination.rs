@@ -58,11 +58,16 @@ impl Destination<'_> {
         let open = || beneath::open(parent.fd.as_fd(), name.as_ref(), OFlags::DIRECTORY);
         match open() {
             Err(Errno::NOENT) => {}
-            Err(Errno::NOTDIR | Errno::LOOP) if self.replaces => unlinkat(&parent.fd, name, AtFlags::empty())?,
+            Err(Errno::NOTDIR | Errno::LOOP) if self.replaces => {
+                unlinkat(&parent.fd, name, AtFlags::empty())?
+            }
             Err(Errno::NOTDIR | Errno::LOOP) => {
                 let target = self.real(&real)?;
                 if !self.is_folder(&target) {
-                    return Err(io::Error::other(format!("/{} is there, and is not a folder", real.display())));
+                    return Err(io::Error::other(format!(
+                        "/{} is there, and is not a folder",
+                        real.display()
+                    )));
                 }
                 return Ok((self.folder(&target)?, false));
             }
@@ -92,15 +97,20 @@ impl Destination<'_> {
 impl Folder {
     /// Runs `create`, which must fail if the name is taken, and again after removing what took it. So
     /// nothing is ever written through a link.
-    pub fn replace<T>(&self, name: &OsStr, create: impl Fn(BorrowedFd<'_>) -> Result<T, Errno>) -> io::Result<T> {
+    pub fn replace<T>(
+        &self,
+        name: &OsStr,
+        create: impl Fn(BorrowedFd<'_>) -> Result<T, Errno>,
+    ) -> io::Result<T> {
         match create(self.fd.as_fd()) {
             Err(Errno::EXIST) => {}
             created => return Ok(created?),
         }
         match unlinkat(&self.fd, name, AtFlags::empty()) {
-            Err(Errno::ISDIR) => {
-                Err(io::Error::other(format!("/{} is there, and is a folder", self.real.join(name).display())))
-            }
+            Err(Errno::ISDIR) => Err(io::Error::other(format!(
+                "/{} is there, and is a folder",
+                self.real.join(name).display()
+            ))),
             removed => Ok(removed.and_then(|()| create(self.fd.as_fd()))?),
         }
     }

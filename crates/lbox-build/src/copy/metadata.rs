@@ -8,8 +8,8 @@ use lbox_base::{Report, Result};
 use lbox_runtime::fs::{Owner, Root};
 use lbox_runtime::ids::{BOX_IDS, stored_id};
 use rustix::fs::{
-    AtFlags, FileType, Gid, Mode, Stat, Timespec, Timestamps, Uid, XattrFlags, chmodat, chownat, fchmod, fchown,
-    fgetxattr, flistxattr, flistxattr_query, fsetxattr, futimens, utimensat,
+    AtFlags, FileType, Gid, Mode, Stat, Timespec, Timestamps, Uid, XattrFlags, chmodat, chownat, fchmod,
+    fchown, fgetxattr, flistxattr, flistxattr_query, fsetxattr, futimens, utimensat,
 };
 
 pub const IMAGE_ROOT: Owner = (stored_id(0), stored_id(0));
@@ -76,7 +76,9 @@ pub fn copy_attributes(from: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<(
     let length = flistxattr(from, &mut names[..])?;
     let mut value = vec![0; 1 << 16];
     for name in names[..length].split(|byte| *byte == 0) {
-        if name == b"security.capability" || (name.starts_with(b"user.") && !name.starts_with(b"user.overlay.")) {
+        if name == b"security.capability"
+            || (name.starts_with(b"user.") && !name.starts_with(b"user.overlay."))
+        {
             let length = fgetxattr(from, name, &mut value[..])?;
             fsetxattr(to, name, &value[..length], XattrFlags::empty())?;
         }

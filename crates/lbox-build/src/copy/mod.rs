@@ -1,5 +1,6 @@
 //! `COPY`, `ADD` and `WORKDIR`. All of it runs in U0, in the step's worker.
 
+mod archive;
 mod destination;
 mod metadata;
 mod mode;
@@ -27,15 +28,19 @@ pub enum Input<'a> {
 
 /// `fetched` has one entry for each remote source, in order. For a context, gives the digest of what was
 /// really read, as [`Context::digest`] would: the step may be cached only under a key made from that.
-pub fn copy(copy: &Copy, input: Input<'_>, fetched: &[Fetched], root: &Root, stage: &Stage) -> Result<Option<String>> {
+pub fn copy(
+    copy: &Copy,
+    input: Input<'_>,
+    fetched: &[Fetched],
+    root: &Root,
+    stage: &Stage,
+) -> Result<Option<String>> {
     match input {
         Input::Context(context) => Ok(Some(digest(&copy_from(&context.files, copy, fetched, root)?))),
         Input::Layers(layers) => {
-            // Steps that run side by side share the stage.
-            let name = format!("copy-from-{}", std::process::id());
-            let source = Overlay { layers, upper: None }.mount(stage, &name)?;
-            let files = Files { is_image: true, ..files_in(&source, "the stage or image that it is copied from")? };
-            stage.detach(&name);
+            let source = Overlay { layers, upper: None }.mount(stage, "source")?;
+            let files =
+                Files { is_image: true, ..files_in(&source, "the stage or image that it is copied from")? };
             copy_from(&files, copy, fetched, root).map(|_| None)
         }
     }
@@ -56,7 +61,8 @@ fn copy_from(files: &Files, copy: &Copy, fetched: &[Fetched], root: &Root) -> Re
     let (mut read, mut fetched) = (Vec::new(), fetched.iter());
     // Several files can only go into a folder, even if its slash was forgotten.
     let destination = |matches: usize| {
-        let slash = if copy.sources.len().max(matches) > 1 && !copy.destination.ends_with('/') { "/" } else { "" };
+        let slash =
+            if copy.sources.len().max(matches) > 1 && !copy.destination.ends_with('/') { "/" } else { "" };
         format!("{}{slash}", copy.destination)
     };
     for source in &copy.sources {
@@ -77,7 +83,13 @@ fn copy_from(files: &Files, copy: &Copy, fetched: &[Fetched], root: &Root) -> Re
     Ok(read)
 }
 
-fn place_download(writer: &Writer<'_>, remote: &Remote, download: &Path, copy: &Copy, path: &str) -> Result<()> {
+fn place_download(
+    writer: &Writer<'_>,
+    remote: &Remote,
+    download: &Path,
+    copy: &Copy,
+    path: &str,
+) -> Result<()> {
     const TITLE: &str = "the download";
     match remote {
         Remote::Url { unpack, .. } => {
@@ -94,7 +106,7 @@ fn place_download(writer: &Writer<'_>, remote: &Remote, download: &Path, copy: &
 
 fn place(writer: &Writer<'_>, files: &Files, found: &mut Found, unpack: bool, path: &str) -> Result<()> {
     if unpack && found.entries[0].kind().is_file() {
-        writer.place(files, found, path) //ARCHIVE
+        archive::unpack_or_copy(writer, files, found, path)
     } else {
         writer.place(files, found, path)
     }

@@ -18,7 +18,8 @@ struct Operation {
 impl ModeChange {
     /// Octal, or symbolic as chmod takes it with no umask.
     pub fn parse(text: &str) -> Result<Self> {
-        let operations = if text.starts_with(|first: char| first.is_ascii_digit()) { octal(text) } else { symbolic(text) };
+        let operations =
+            if text.starts_with(|first: char| first.is_ascii_digit()) { octal(text) } else { symbolic(text) };
         operations.map(Self).ok_or_else(|| {
             Report::new(format!("--chmod={text} is not a mode"))
                 .or_hint("give an octal number up to 7777, or symbols as in `u=rwX,go=rX`")
@@ -64,7 +65,8 @@ fn symbolic(text: &str) -> Option<Vec<Operation>> {
         let who = classes.chars().try_fold(0, |who, letter: char| Some(who | class(letter)?))?;
         let who = if who == 0 { ALL } else { who };
         for (sign, letters) in actions.matches(SIGNS).flat_map(str::chars).zip(actions.split(SIGNS).skip(1)) {
-            if !matches!(letters, "u" | "g" | "o") && !letters.chars().all(|letter| "rwxXst".contains(letter)) {
+            if !matches!(letters, "u" | "g" | "o") && !letters.chars().all(|letter| "rwxXst".contains(letter))
+            {
                 return None;
             }
             operations.push(Operation { who, sign, letters: letters.into() });

@@ -67,7 +67,13 @@ impl<'a> Writer<'a> {
     }
 
     /// Like [`Self::place`], for a file that is already being read.
-    pub(super) fn place_content(&self, files: &Files, found: &Found, content: impl Read, path: &str) -> Result<()> {
+    pub(super) fn place_content(
+        &self,
+        files: &Files,
+        found: &Found,
+        content: impl Read,
+        path: &str,
+    ) -> Result<()> {
         let write = || {
             let (folder, name) = self.destination.for_file(path, &found.name)?;
             let copy = write_file(&folder, &name, content)?;
@@ -76,7 +82,13 @@ impl<'a> Writer<'a> {
         write().map_err(|error| cannot_write(path, &error))
     }
 
-    fn fill(&self, files: &Files, folder: &Folder, mut entries: &mut [Entry], linked: &mut Linked) -> Result<()> {
+    fn fill(
+        &self,
+        files: &Files,
+        folder: &Folder,
+        mut entries: &mut [Entry],
+        linked: &mut Linked,
+    ) -> Result<()> {
         while let Some((entry, rest)) = entries.split_first_mut() {
             let held = rest.iter().take_while(|next| next.depth > entry.depth).count();
             let (inside, after) = rest.split_at_mut(held);
@@ -86,7 +98,8 @@ impl<'a> Writer<'a> {
                 self.leaf(files, entry, folder, &name, linked)?;
                 continue;
             }
-            let (inner, _) = self.destination.child(folder, &name).map_err(|error| cannot_copy(entry, &error))?;
+            let (inner, _) =
+                self.destination.child(folder, &name).map_err(|error| cannot_copy(entry, &error))?;
             self.fill(files, &inner, inside, linked)?;
             // A folder that a symlink led to is not the one that was copied.
             if inner.real == folder.real.join(&name) {
@@ -105,7 +118,14 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn leaf(&self, files: &Files, entry: &mut Entry, folder: &Folder, name: &OsStr, linked: &mut Linked) -> Result<()> {
+    fn leaf(
+        &self,
+        files: &Files,
+        entry: &mut Entry,
+        folder: &Folder,
+        name: &OsStr,
+        linked: &mut Linked,
+    ) -> Result<()> {
         let written = if let Some(first) = entry.hard_link().and_then(|inode| linked.get(&inode)) {
             folder.replace(name, |at| linkat(self.destination.root, first, at, name, AtFlags::empty()))
         } else if entry.kind().is_file() {
@@ -121,7 +141,14 @@ impl<'a> Writer<'a> {
         written.map_err(|error| cannot_copy(entry, &error))
     }
 
-    fn file(&self, files: &Files, mut source: File, entry: &mut Entry, folder: &Folder, name: &OsStr) -> io::Result<()> {
+    fn file(
+        &self,
+        files: &Files,
+        mut source: File,
+        entry: &mut Entry,
+        folder: &Folder,
+        name: &OsStr,
+    ) -> io::Result<()> {
         let metadata = self.metadata(files, entry);
         if files.is_image {
             let mut copy = folder.create_file(name)?;
