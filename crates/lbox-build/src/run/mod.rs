@@ -2,6 +2,7 @@
 
 mod cache;
 mod command;
+mod host;
 mod mounts;
 mod network;
 mod rootfs;
@@ -19,7 +20,7 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_net::{Policy, Refusal};
 use lbox_recipe::{Run, Tree};
 use lbox_runtime::container::{Capabilities, Container, Seccomp, prepare_launcher};
-use lbox_runtime::fs::{Mount, Owner, Stage};
+use lbox_runtime::fs::{Mount, Owner, Root, Stage};
 use lbox_runtime::ids::stored_id;
 use lbox_runtime::init::{Exit, Limit, Setup};
 use lbox_supervisor::System;
@@ -103,12 +104,23 @@ impl Sandbox {
         let sources = Sources { settings: &self.settings, caches: &self.caches, trees, stage: &stage, work };
         let mounts = Mounts::prepare(&run.mounts, &sources)?;
         let (root, read_only) = rootfs::assemble(layers, (changes, work), &self.system(), &mounts, &stage)?;
-        let process = command::process(run, &mounts, &root)?;
+        self.launch(run, (root, read_only), &mounts, &stage, output)
+    }
 
-        let lane = Lane::choose(run, &self.gateway, &self.settings.policy, &stage)?;
+    fn launch(
+        &self,
+        run: &Run,
+        (root, read_only): (Root, Vec<PathBuf>),
+        mounts: &Mounts,
+        stage: &Stage,
+        output: OwnedFd,
+    ) -> Result<Ended> {
+        let process = command::process(run, mounts, &root)?;
+
+        let lane = Lane::choose(run, &self.gateway, &self.settings.policy, stage)?;
         let started = SystemTime::now();
-        lane.enter()?;
-        prepare_launcher(&stage)?;
+        lane.leave_host()?;
+        prepare_launcher(stage)?;
         let container = Container {
             root: &root,
             namespaces: lane.namespaces(),
@@ -125,12 +137,12 @@ impl Sandbox {
             },
             output: output.try_clone().context("cannot copy a descriptor")?,
         };
-        let init = container.start(&stage)?;
+        let init = container.start(stage)?;
         // Threads may start only now.
         mounts.agents.iter().try_for_each(ssh::Relay::start)?;
         let exit = command::run(init, process, output)?;
         let refusals = if exit == Exit::Code(0) { Vec::new() } else { lane.refusals(started) };
-        Ok(Ended { exit, refusals, digests: mounts.digests })
+        Ok(Ended { exit, refusals, digests: mounts.digests.clone() })
     }
 
     /// Moves a worker behind the gateway, and shows it a step's `/etc/hosts` and `/etc/resolv.conf`.
@@ -144,7 +156,7 @@ impl Sandbox {
                 Mount::bind(&file)?.attach_at(&target)?;
             }
         }
-        network::enter(&self.gateway.namespaces)
+        network::enter(&self.gateway.namespaces.network)
     }
 
     /// What the gateway has refused since then to those who called [`Self::enter_network`].

@@ -25,6 +25,8 @@ pub(super) struct Gateway {
     /// Holds the control socket. It is open because a step's stage covers the build's.
     folder: File,
     process: Child,
+    /// The network at the gateway's end of the link.
+    far_end: File,
     _link: Link,
 }
 
@@ -34,12 +36,12 @@ impl Gateway {
         let quiet = File::options().write(true).open("/dev/null").context("cannot open /dev/null")?;
         let waiting = Waiting::spawn(quiet.into())?;
         let namespaces = Namespaces::create(&IdMaps::plain())?;
-        let link = connect(&namespaces)?;
+        let (link, far_end) = connect(&namespaces)?;
         let path = stage.dir("gateway")?;
         let folder = File::open(&path).context("cannot open the gateway's folder")?;
         let control = UnixListener::bind(path.join(CONTROL)).context("cannot make the gateway's socket")?;
         let process = waiting.serve_outgoing(policy, &link.sockets, &control)?;
-        Ok(Self { namespaces, folder, process, _link: link })
+        Ok(Self { namespaces, folder, process, far_end, _link: link })
     }
 
     /// They only explain a failure, so a gateway that does not answer has none.
@@ -60,10 +62,11 @@ impl Drop for Gateway {
 }
 
 /// There is no way back to the host's network, where later gateways must start, so a thread goes instead.
-fn connect(namespaces: &Namespaces) -> Result<Link> {
+fn connect(namespaces: &Namespaces) -> Result<(Link, File)> {
     let connect = || {
-        unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
-        Ok(link::connect(namespaces.network.as_fd())?)
+        new_network()?;
+        let far_end = File::open("/proc/thread-self/ns/net").context("cannot open a network namespace")?;
+        Ok((link::connect(namespaces.network.as_fd())?, far_end))
     };
     thread::scope(|scope| {
         let thread = thread::Builder::new().spawn_scoped(scope, connect).context("cannot start a thread")?;
@@ -71,8 +74,12 @@ fn connect(namespaces: &Namespaces) -> Result<Link> {
     })
 }
 
-pub(super) fn enter(namespaces: &Namespaces) -> Result<()> {
-    setns(&namespaces.network, CloneFlags::CLONE_NEWNET).context("cannot enter the build's network")
+fn new_network() -> Result<()> {
+    unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")
+}
+
+pub(super) fn enter(network: impl AsFd) -> Result<()> {
+    setns(network, CloneFlags::CLONE_NEWNET).context("cannot enter the build's network")
 }
 
 #[derive(Debug)]
@@ -102,13 +109,19 @@ impl<'a> Lane<'a> {
         }
     }
 
-    /// Moves this process there, so that the sockets it makes for the box show nothing of the host's.
-    pub fn enter(&self) -> Result<()> {
-        enter(self.namespaces())?;
-        if let Self::Offline(_) = self {
-            link::loopback_only()?;
-        }
-        Ok(())
+    /// Takes this process off the host's network, of which the sockets that it makes for the box would tell.
+    /// libcontainer sets no sysctl in the network that it is called from, so it cannot be the step's.
+    pub fn leave_host(&self) -> Result<()> {
+        let gateway = match self {
+            Self::Shared { gateway, .. } => gateway,
+            Self::Own(gateway) => gateway,
+            Self::Offline(namespaces) => {
+                enter(&namespaces.network)?;
+                link::loopback_only()?;
+                return new_network();
+            }
+        };
+        enter(&gateway.far_end)
     }
 
     pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {
