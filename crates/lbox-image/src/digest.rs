@@ -1,7 +1,7 @@
 //! SHA-256 digests, which name blobs in a registry and files in the store.
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -54,7 +54,7 @@ impl From<Digest> for String {
     }
 }
 
-/// Hashes what is read through it.
+/// Hashes what is read or written through it.
 pub struct Hashing<R> {
     inner: R,
     hasher: Sha256,
@@ -75,5 +75,17 @@ impl<R: Read> Read for Hashing<R> {
         let count = self.inner.read(buffer)?;
         self.hasher.update(&buffer[..count]);
         Ok(count)
+    }
+}
+
+impl<W: Write> Write for Hashing<W> {
+    fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
+        let count = self.inner.write(buffer)?;
+        self.hasher.update(&buffer[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }

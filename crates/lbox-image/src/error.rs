@@ -1,4 +1,4 @@
-//! What can go wrong in a pull, and what to do about it.
+//! What can go wrong in a pull or a push, and what to do about it.
 
 use std::io;
 use std::path::PathBuf;
@@ -44,6 +44,8 @@ pub enum Error {
     Corrupt(String),
     #[error("cannot unpack /{path}: {source}")]
     Unpack { path: String, source: io::Error },
+    #[error("cannot pack /{path}: {source}")]
+    Pack { path: String, source: io::Error },
     #[error("cannot write to {}: {source}", path.display())]
     Store { path: PathBuf, source: io::Error },
     #[error("{0}")]
@@ -108,7 +110,12 @@ impl Hinted for Error {
             }
             Self::Platform { .. } => "use an image that is built for this machine",
             Self::Unsupported(_) => "use an OCI image, or a Docker image of schema 2",
-            Self::Unpack { source, .. } | Self::Store { source, .. } => disk_hint(source),
+            Self::Pack { source, .. } if source.kind() == io::ErrorKind::InvalidFilename => {
+                "rename or remove the file in the step that makes it"
+            }
+            Self::Pack { source, .. } | Self::Unpack { source, .. } | Self::Store { source, .. } => {
+                disk_hint(source)
+            }
             Self::Record(report) => return report.hint.clone(),
             Self::Settings { .. } => "correct the file, or move it away",
             Self::Location(_) => "write it as HOST, HOST:PORT or HOST/PATH",

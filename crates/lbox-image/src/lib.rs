@@ -6,23 +6,30 @@
 //! Reading the [`Store`] works in both.
 
 mod artifact;
+mod cache;
 mod config;
 mod digest;
 mod error;
 mod layer;
 mod manifest;
+mod parallel;
 mod pull;
+mod push;
 mod reference;
 mod registry;
 mod source;
 mod store;
+mod stream;
 mod unpack;
 
 pub use artifact::{Artifact, artifact, download};
+pub use cache::import_cache;
 pub use config::{Config, Healthcheck};
 pub use digest::Digest;
 pub use pull::{Progress, pull};
+pub use push::push;
 pub use reference::{InvalidReference, Reference};
 pub use source::{Environment, Registries, Source};
 pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store};
+pub use stream::stream;
 pub use unpack::{Owners, unpack_archive};

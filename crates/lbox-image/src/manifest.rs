@@ -16,6 +16,7 @@ pub const MEDIA_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json";
 const CONFIG_TYPES: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
+pub const GZIP_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 /// The most lower directories that overlayfs stacks.
 const MAX_LAYERS: usize = 500;
 
@@ -30,12 +31,14 @@ pub struct Layer {
     pub blob: Blob,
     /// The digest of the inflated archive.
     pub diff_id: Digest,
+    /// As OCI spells it.
+    pub media_type: &'static str,
 }
 
 #[derive(Debug)]
 pub struct Manifest {
     pub config: Blob,
-    layers: Vec<Blob>,
+    layers: Vec<(Blob, &'static str)>,
 }
 
 /// What a registry keeps under a tag or a digest.
@@ -74,7 +77,12 @@ impl Manifest {
         if !(1..=MAX_LAYERS).contains(&layers.len()) {
             return Err(Error::Unsupported(format!("it has {} layers, not 1 to {MAX_LAYERS}", layers.len())));
         }
-        Ok(Self { config: blob(config)?, layers: layers.iter().map(blob).collect::<Result<_>>()? })
+        let layers = layers.iter().map(|layer| Ok((blob(layer)?, layer_type(layer))));
+        Ok(Self { config: blob(config)?, layers: layers.collect::<Result<_>>()? })
+    }
+
+    pub fn layer_count(&self) -> usize {
+        self.layers.len()
     }
 
     /// Joins the manifest with its configuration. The layers come lowest first, and one that repeats
@@ -92,7 +100,9 @@ impl Manifest {
         }
         let places = self.layers.into_iter().enumerate();
         let highest = places.filter(|(place, _)| !ids[place + 1..].contains(&ids[*place]));
-        let layers = highest.map(|(place, blob)| Layer { blob, diff_id: ids[place].clone() }).collect();
+        let layers = highest
+            .map(|(place, (blob, media_type))| Layer { blob, diff_id: ids[place].clone(), media_type })
+            .collect();
         Ok((file.config.unwrap_or_default().into_config(file.author), layers))
     }
 }
@@ -150,6 +160,14 @@ fn choose(entries: &[Descriptor]) -> Result<Digest> {
 fn blob(descriptor: &Descriptor) -> Result<Blob> {
     let digest = descriptor.digest().to_string().try_into().map_err(Error::Unsupported)?;
     Ok(Blob { digest, size: descriptor.size() })
+}
+
+fn layer_type(layer: &Descriptor) -> &'static str {
+    match layer.media_type().to_string() {
+        kind if kind.ends_with("zstd") => "application/vnd.oci.image.layer.v1.tar+zstd",
+        kind if kind.ends_with("tar") => "application/vnd.oci.image.layer.v1.tar",
+        _ => GZIP_LAYER,
+    }
 }
 
 fn from_json<T: DeserializeOwned>(what: &'static str, json: &[u8]) -> Result<T> {

@@ -1,27 +1,23 @@
 //! A pull: the first endpoint that works, its layers in parallel, then the image's record.
 
-use std::cmp::Reverse;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
 
 use lbox_base::Report;
 use lbox_base::text::one_line;
 
-use crate::digest::Digest;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::manifest::Layer;
 use crate::registry::{Download, Http, Registry};
 use crate::source::Endpoint;
-use crate::store::{LayerRecord, Writer};
+use crate::store::{KnownBlob, LayerRecord, Writer};
 use crate::unpack::{MAX_ID, NOBODY};
-use crate::{Image, Source, Store, layer};
+use crate::{Image, Source, Store, layer, parallel};
 
-const PARALLEL_LAYERS: usize = 4;
-
-/// Hears how a pull is going, from several threads. A layer's `id` is 12 hexadecimal digits.
+/// Hears how a pull or a push is going, from several threads. A layer's `id` is 12 hexadecimal digits.
 /// Layers that the store already has are not mentioned.
 pub trait Progress: Sync {
-    /// `total` bytes will be downloaded. A layer starts again if its mirror fails.
+    /// `total` bytes will be moved. A layer starts again if its mirror fails.
     fn layer_started(&self, _id: &str, _total: u64) {}
     /// `bytes` more have arrived.
     fn layer_advanced(&self, _id: &str, _bytes: u64) {}
@@ -67,7 +63,13 @@ impl Pull<'_> {
         let json = registry.config(&manifest.config)?;
         let (config, layers) = manifest.with_config(&json)?;
 
-        let stored = self.layers(&registry, &layers)?;
+        let stored = parallel::map(
+            &layers,
+            |layer| layer.blob.size,
+            |layer, cancelled| {
+                Ok((layer.diff_id.clone(), self.layer(&registry, endpoint, layer, cancelled)?))
+            },
+        )?;
         let remapped: u64 = stored.iter().map(|(_, layer)| layer.remapped).sum();
         if remapped > 0 {
             let name = reference.short();
@@ -78,41 +80,37 @@ impl Pull<'_> {
         self.writer.publish(reference, &id, config, &stored)
     }
 
-    /// Stores the layers, the largest first so that none is left running alone at the end.
-    fn layers(&self, registry: &Registry, layers: &[Layer]) -> Result<Vec<(Digest, LayerRecord)>> {
-        let mut queue: Vec<_> = layers.iter().enumerate().collect();
-        queue.sort_by_key(|(_, layer)| Reverse(layer.blob.size));
-        let (next, cancelled) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let work = || {
-            let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed)));
-            taken.map(|(place, layer)| (*place, self.layer(registry, layer, &cancelled))).collect::<Vec<_>>()
-        };
-        let mut results: Vec<_> = thread::scope(|scope| {
-            let workers: Vec<_> = (0..PARALLEL_LAYERS.min(layers.len())).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().flat_map(layer::join).collect()
-        });
-        // The cancelled go last, so that the error reported is the one that cancelled them.
-        results.sort_by_key(|(place, result)| (matches!(result, Err(Error::Cancelled)), *place));
-        results.into_iter().map(|(place, result)| Ok((layers[place].diff_id.clone(), result?))).collect()
+    fn layer(
+        &self,
+        registry: &Registry,
+        endpoint: &Endpoint,
+        layer: &Layer,
+        cancelled: &AtomicBool,
+    ) -> Result<LayerRecord> {
+        let mut fetched = false;
+        let record = self.writer.layer(&layer.diff_id, |dir| {
+            fetched = true;
+            let record = fetch_layer(registry, layer, dir, self.progress, cancelled)?;
+            KnownBlob::new(layer.diff_id.clone(), &layer.blob, layer.media_type, endpoint).note_pulled(dir);
+            Ok(record)
+        })?;
+        if fetched {
+            self.progress.layer_finished(layer.blob.digest.short());
+        }
+        Ok(record)
     }
+}
 
-    fn layer(&self, registry: &Registry, layer: &Layer, cancelled: &AtomicBool) -> Result<LayerRecord> {
-        if cancelled.load(Ordering::Relaxed) {
-            return Err(Error::Cancelled);
-        }
-        let (id, mut started) = (layer.blob.digest.short(), false);
-        let stored = self.writer.layer(&layer.diff_id, |dir| {
-            started = true;
-            self.progress.layer_started(id, layer.blob.size);
-            let mut download = Download::new(registry, &layer.blob, self.progress, cancelled);
-            let unpacked = layer::extract(&mut download, layer, dir);
-            unpacked.map_err(|error| download.into_failure().unwrap_or(error))
-        });
-        match stored {
-            Ok(_) if started => self.progress.layer_finished(id),
-            Ok(_) => {}
-            Err(_) => cancelled.store(true, Ordering::Relaxed),
-        }
-        stored
-    }
+/// Downloads a layer into the empty folder `dir`, and verifies it.
+pub(crate) fn fetch_layer(
+    registry: &Registry,
+    layer: &Layer,
+    dir: &Path,
+    progress: &dyn Progress,
+    cancelled: &AtomicBool,
+) -> Result<LayerRecord> {
+    progress.layer_started(layer.blob.digest.short(), layer.blob.size);
+    let mut download = Download::new(registry, &layer.blob, progress, cancelled);
+    let unpacked = layer::extract(&mut download, layer, dir);
+    unpacked.map_err(|error| download.into_failure().unwrap_or(error))
 }

@@ -21,13 +21,18 @@ enum Challenge {
 }
 
 /// The `Authorization` header to repeat the request with.
-pub fn answer(http: &Http, endpoint: &Endpoint, refusal: &Response) -> Result<HeaderValue> {
+pub fn answer(
+    http: &Http,
+    endpoint: &Endpoint,
+    scopes: &[String],
+    refusal: &Response,
+) -> Result<HeaderValue> {
     let headers = refusal.headers().get_all(WWW_AUTHENTICATE).into_iter();
     let challenges = headers.filter_map(|header| Challenge::parse(header.to_str().ok()?));
     match challenges.min_by_key(|challenge| *challenge == Challenge::Basic) {
         Some(Challenge::Bearer { realm, service }) => {
             let realm = http.follow(refusal.url(), &realm)?;
-            bearer(http, endpoint, request_token(http, endpoint, realm, service.as_deref())?)
+            bearer(http, endpoint, request_token(http, endpoint, scopes, realm, service.as_deref())?)
         }
         Some(Challenge::Basic) => basic(endpoint).ok_or_else(|| denied(endpoint)),
         None => Err(denied(endpoint)),
@@ -38,18 +43,23 @@ pub fn denied(endpoint: &Endpoint) -> Error {
     Error::Denied { host: endpoint.host.clone(), logged_in: endpoint.credentials.is_some() }
 }
 
-/// Asks only to pull this repository, whatever scope the challenge suggested.
-fn request_token(http: &Http, endpoint: &Endpoint, realm: Url, service: Option<&str>) -> Result<Response> {
+/// Asks only for `scopes`, whatever the challenge suggested.
+fn request_token(
+    http: &Http,
+    endpoint: &Endpoint,
+    scopes: &[String],
+    realm: Url,
+    service: Option<&str>,
+) -> Result<Response> {
     let mut url = realm.clone();
-    url.query_pairs_mut()
-        .extend_pairs(service.map(|service| ("service", service)))
-        .append_pair("scope", &format!("repository:{}:pull", endpoint.repository));
+    url.query_pairs_mut().extend_pairs(service.map(|service| ("service", service)));
     let Some(Credentials::IdentityToken(token)) = &endpoint.credentials else {
+        url.query_pairs_mut().extend_pairs(scopes.iter().map(|scope| ("scope", scope)));
         return http.get(&url, &HeaderMap::new(), basic(endpoint).as_ref());
     };
     // A form is encoded as a query is.
     let grant = [("grant_type", "refresh_token"), ("client_id", "lbox"), ("refresh_token", token)];
-    url.query_pairs_mut().extend_pairs(grant);
+    url.query_pairs_mut().append_pair("scope", &scopes.join(" ")).extend_pairs(grant);
     let request = http.client().post(realm.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
     http.send(request.body(url.query().unwrap_or_default().to_owned()), &realm)
 }

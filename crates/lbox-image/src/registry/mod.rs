@@ -1,4 +1,4 @@
-//! The pulling side of the OCI distribution protocol.
+//! The OCI distribution protocol.
 //!
 //! This is written on reqwest, not oci-client, which takes no resolver and no redirect policy, has
 //! no exchange for identity tokens, and is asynchronous while inflating and unpacking are not.
@@ -7,6 +7,7 @@ mod auth;
 mod blob;
 mod http;
 mod resolver;
+mod upload;
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -31,11 +32,13 @@ const MAX_DOCUMENTS: usize = 4;
 /// The waits before the second and the last attempt.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 
-/// A conversation with one endpoint, shared by the threads of a pull.
+/// A conversation with one endpoint, shared by the threads of a pull or a push.
 pub struct Registry<'a> {
     http: &'a Http<'a>,
     endpoint: &'a Endpoint,
     base: Url,
+    /// What to ask a token server for.
+    scopes: Vec<String>,
     authorization: Mutex<Option<HeaderValue>>,
 }
 
@@ -54,7 +57,8 @@ impl<'a> Registry<'a> {
                 Ok(_) => {}
             }
         }
-        Ok(Self { http, endpoint, base, authorization: Mutex::new(None) })
+        let scopes = vec![format!("repository:{}:pull", endpoint.repository)];
+        Ok(Self { http, endpoint, base, scopes, authorization: Mutex::new(None) })
     }
 
     /// The manifest for this machine, verified against every digest that leads to it.
@@ -100,19 +104,32 @@ impl<'a> Registry<'a> {
         }
     }
 
-    /// One request in the repository, logging in if the registry asks. Tokens expire, so it may ask again.
     fn get(&self, path: &str, headers: &HeaderMap, what: &'static str) -> Result<Response> {
+        let url = self.url(path);
+        self.accept(self.logged_in(|authorization| self.http.get(&url, headers, authorization))?, what)
+    }
+
+    fn url(&self, path: &str) -> Url {
         let mut url = self.base.clone();
         url.set_path(&format!("/v2/{}/{path}", self.endpoint.repository));
+        url
+    }
+
+    /// One request, logging in if the registry asks. Tokens expire, so it may ask again.
+    fn logged_in(&self, send: impl Fn(Option<&HeaderValue>) -> Result<Response>) -> Result<Response> {
         let current = || self.authorization.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let authorization = current().clone();
-        let mut response = self.http.get(&url, headers, authorization.as_ref())?;
+        let mut response = send(authorization.as_ref())?;
         // A challenge from the far side of a redirect is not the registry's, and gets no answer.
-        if response.status() == 401 && response.url().origin() == url.origin() {
-            let authorization = auth::answer(self.http, self.endpoint, &response)?;
-            response = self.http.get(&url, headers, Some(&authorization))?;
+        if response.status() == 401 && response.url().origin() == self.base.origin() {
+            let authorization = auth::answer(self.http, self.endpoint, &self.scopes, &response)?;
+            response = send(Some(&authorization))?;
             *current() = Some(authorization);
         }
+        Ok(response)
+    }
+
+    fn accept(&self, response: Response, what: &'static str) -> Result<Response> {
         match response.status().as_u16() {
             200..=299 => Ok(response),
             401 | 403 => Err(auth::denied(self.endpoint)),

@@ -39,6 +39,8 @@ pub struct Source {
     /// Mirrors first, the registry itself last.
     pub(crate) endpoints: Vec<Endpoint>,
     pub(crate) transport: Transport,
+    /// The repository as it is named, if `registries.conf` sends pulls elsewhere.
+    named: Option<Endpoint>,
     warnings: Vec<String>,
 }
 
@@ -75,11 +77,17 @@ impl Source {
             reference: reference.clone(),
             endpoints: Vec::new(),
             transport: Transport::new(registries, environment),
+            named: None,
             warnings: Vec::new(),
         };
         let from_podman = podman::locations(reference, &source.transport.environment)?;
         for location in registries.mirrors_of(reference).chain(from_podman) {
-            source.add(&location)?;
+            let endpoint = source.endpoint(&location)?;
+            source.endpoints.push(endpoint);
+        }
+        let name = format!("{}/{}", reference.registry(), reference.repository());
+        if name != format!("{}/{}", source.origin().host, source.origin().repository) {
+            source.named = Some(source.endpoint(&Location { name, plain_http: false })?);
         }
         Ok(source)
     }
@@ -88,7 +96,7 @@ impl Source {
         &self.reference
     }
 
-    fn add(&mut self, location: &Location) -> Result<()> {
+    fn endpoint(&mut self, location: &Location) -> Result<Endpoint> {
         let parts = location.name.split_once('/').filter(|(host, path)| is_host(host) && is_repository(path));
         let (host, repository) = parts.ok_or_else(|| Error::Location(location.name.clone()))?;
         let host = canonical_host(host);
@@ -97,8 +105,7 @@ impl Source {
         }
         let credentials =
             credentials::find(&host, repository, &self.transport.environment, &mut self.warnings);
-        self.endpoints.push(Endpoint { host, repository: repository.to_owned(), credentials });
-        Ok(())
+        Ok(Endpoint { host, repository: repository.to_owned(), credentials })
     }
 
     /// Runs `fetch` on each mirror, and then on the registry itself, until it works.
@@ -119,8 +126,12 @@ impl Source {
         fetch(self.origin())
     }
 
-    /// The registry itself.
-    pub(crate) fn origin(&self) -> &Endpoint {
+    /// Where a push goes.
+    pub(crate) fn named(&self) -> &Endpoint {
+        self.named.as_ref().unwrap_or_else(|| self.origin())
+    }
+
+    fn origin(&self) -> &Endpoint {
         self.endpoints.last().expect("a source ends with the registry itself")
     }
 

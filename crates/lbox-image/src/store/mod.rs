@@ -18,6 +18,7 @@
 mod builds;
 mod built;
 mod draft;
+mod known_blob;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,7 @@ pub use builds::{Builds, BuiltLayer};
 pub use built::BuiltStep;
 use built::StepRecord;
 pub use draft::Draft;
+pub(crate) use known_blob::KnownBlob;
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};

@@ -100,6 +100,12 @@ impl<'a> Writer<'a> {
         Ok(self.store.image(id, record, &references))
     }
 
+    /// A file with no name, on the store's disk.
+    pub fn temporary_file(&self) -> Result<File> {
+        let scratch = self.store.path("scratch");
+        tempfile::tempfile_in(&scratch).map_err(at(&scratch))
+    }
+
     fn lock(&self, name: &str) -> Result<File> {
         let path = self.store.path("locks").join(name);
         let file = File::create(&path).map_err(at(&path))?;

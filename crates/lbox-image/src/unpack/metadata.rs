@@ -13,8 +13,13 @@ use super::pax::invalid;
 pub const MAX_ID: u32 = 65535;
 pub const NOBODY: u32 = 65534;
 /// Id 0 of the namespace is the host user, so the image's ids start here.
-const IMAGE_ROOT: u32 = 1;
-const CAPABILITY: &[u8] = b"security.capability";
+pub const IMAGE_ROOT: u32 = 1;
+pub const CAPABILITY: &[u8] = b"security.capability";
+
+/// Whether an extended attribute is the file's own, and not a mark of overlayfs or of this machine.
+pub fn is_portable(name: &[u8]) -> bool {
+    name.starts_with(b"user.") && !name.starts_with(b"user.overlay.")
+}
 
 pub fn is_remapped(entry: &Entry) -> bool {
     entry.uid.max(entry.gid) > MAX_ID.into()
@@ -58,7 +63,7 @@ pub fn apply(file: BorrowedFd<'_>, entry: &Entry, owners: Owners) -> io::Result<
     for (name, value) in entry.xattrs.iter().filter(|_| owners != Owners::Caller) {
         if name == CAPABILITY && !value.is_empty() {
             fs::fsetxattr(file, CAPABILITY, &for_image_root(value)?, XattrFlags::empty())?;
-        } else if name.starts_with(b"user.") && !name.starts_with(b"user.overlay.") {
+        } else if is_portable(name) {
             fs::fsetxattr(file, name.as_slice(), value, XattrFlags::empty())?;
         }
     }

@@ -16,7 +16,7 @@ use std::path::Path;
 
 use archive::{Archive, Entry, truncated};
 use cursor::Cursor;
-pub use metadata::{MAX_ID, NOBODY, apply_default};
+pub use metadata::{CAPABILITY, IMAGE_ROOT, MAX_ID, NOBODY, apply_default, is_portable};
 use pax::invalid;
 pub use plain::{Owners, unpack_archive};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
@@ -26,8 +26,8 @@ use tar::EntryType;
 use crate::error::{Error, Result};
 use crate::store::LayerRecord;
 
-const WHITEOUT: &[u8] = b".wh.";
-const OPAQUE: &[u8] = b".wh..wh..opq";
+pub const WHITEOUT: &[u8] = b".wh.";
+pub const OPAQUE: &[u8] = b".wh..wh..opq";
 /// The bookkeeping of AUFS, found in old images.
 const AUFS: &[u8] = b".wh..wh.";
 
