@@ -7,6 +7,14 @@
 //! assert_eq!(in_result(&project, "cat /note"), "hello");
 //! ```
 
+mod cache;
+mod copy;
+mod differential;
+mod run;
+mod schedule;
+mod remote;
+mod site;
+
 use crate::rig::{BUSYBOX, Project, Run, World, json};
 
 /// A project whose own folder is the context, and holds the `Dockerfile`.

@@ -10,6 +10,8 @@ mod ignore;
 mod memory;
 mod pattern;
 mod select;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::os::fd::AsFd;

@@ -74,3 +74,29 @@ fn symbolic(text: &str) -> Option<Vec<Operation>> {
     }
     Some(operations)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn modes_change_as_chmod_changes_them() {
+        for (text, before, file, folder) in [
+            ("640", 0o4755, 0o640, 0o640),
+            ("07751", 0, 0o7751, 0o7751),
+            ("0", 0o777, 0, 0),
+            ("+x", 0o644, 0o755, 0o755),
+            ("u=rwX,go=rX", 0o600, 0o644, 0o755),
+            ("u=rwX,go=rX", 0o700, 0o755, 0o755),
+            ("g=u,o=", 0o604, 0o660, 0o660),
+            ("a-w+x", 0o666, 0o555, 0o555),
+            ("u+s,+t,o+s", 0o755, 0o5755, 0o5755),
+        ] {
+            let change = ModeChange::parse(text).unwrap();
+            assert_eq!((change.apply(before, false), change.apply(before, true)), (file, folder), "{text}");
+        }
+        for text in ["", "8", "17777", "rwx", "u+q", "z+x", "u+x,", "u=gx", "é=é"] {
+            assert!(ModeChange::parse(text).is_err(), "{text}");
+        }
+    }
+}
