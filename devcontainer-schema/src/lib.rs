@@ -40,6 +40,7 @@ pub use mount::{Mount, MountKind};
 pub use ports::{
     ForwardPort, OnAutoForward, PortAttributes, PortProtocol, PortSelector, PublishedPort, Transport,
 };
+pub use read::object::likely_name;
 pub use size::parse_size;
 pub use source::{Place, decode};
 pub use variables::{LocalEnv, Template, Variables, expand_remote_env};

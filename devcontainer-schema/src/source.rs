@@ -106,6 +106,16 @@ pub struct Place {
 }
 
 impl Place {
+    /// The place at byte offset `at` of `text`, for the files that a configuration refers to.
+    pub fn new(path: &Path, text: &str, at: usize) -> Self {
+        Source { path: path.into(), text: text.into() }.place(at)
+    }
+
+    /// `path:line:column: message` and a snippet, as an [`Error`] displays.
+    pub fn describe(&self, message: &str) -> String {
+        fmt::from_fn(|f| self.show(f, &message)).to_string()
+    }
+
     pub(crate) fn show(&self, f: &mut fmt::Formatter<'_>, message: &dyn fmt::Display) -> fmt::Result {
         let Self { path, line, column, snippet, indent } = self;
         write!(f, "{}:{line}:{column}: {message}", escape(&path.to_string_lossy()))?;

@@ -9,7 +9,7 @@ mod feature;
 mod field;
 mod metadata;
 mod mounts;
-mod object;
+pub(crate) mod object;
 mod ports;
 
 pub(crate) use config::{config, defaults, workspace_folder};

@@ -73,7 +73,7 @@ pub(super) fn unknown_key(key: &str, known: &[&'static str]) -> Notice {
 }
 
 /// The known name that `key` is a few slips away from, or else the start of.
-pub(super) fn likely_name(key: &str, known: &[&'static str]) -> Option<&'static str> {
+pub fn likely_name<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let slips = |name: &str| {
         let allowed = (name.len() / 4).clamp(1, 3).min(name.len() - 1);
         (key.len().abs_diff(name.len()) <= allowed)
