@@ -51,6 +51,8 @@ pub struct FeaturePlan {
     pub team: Vec<Feature>,
     /// From the user's settings. The project's lock file says nothing of them.
     pub personal: Vec<Feature>,
+    /// The granted folder of each local Feature that lies outside the project, by its id.
+    pub outside: BTreeMap<String, PathBuf>,
     pub install_order: Vec<String>,
     /// The `devcontainer.json`, where local Features start from and the lock file lies beside.
     pub config: PathBuf,
@@ -59,6 +61,10 @@ pub struct FeaturePlan {
 }
 
 impl FeaturePlan {
+    pub fn is_local(id: &str) -> bool {
+        id.starts_with("./") || id.starts_with("../")
+    }
+
     pub fn is_empty(&self) -> bool {
         self.team.is_empty() && self.personal.is_empty()
     }

@@ -4,8 +4,9 @@ use devcontainer_schema::Workspace;
 use lbox_base::Result;
 use lbox_base::text::one_line;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use crate::error::Error;
 use crate::planner::{is_harmless, ungranted};
 use crate::{Host, Project};
 
@@ -25,6 +26,11 @@ pub fn describe(project: &Project, host: &Host) -> Result<Description> {
     let resolved = parsed.resolve(&|name, _| host.variable(name))?;
     let warnings = parsed.document.warnings().iter().map(ToString::to_string).collect();
     Ok(Description { configuration: resolved.configuration, workspace: resolved.workspace, warnings })
+}
+
+/// What the file adds to the label of a prebuilt image, with its variables as written.
+pub fn label_entry(project: &Project) -> Result<Map<String, Value>> {
+    Ok(project.parse()?.document.label_entry().map_err(Error::from)?)
 }
 
 /// The file's `name`, else the folder's. Short, and safe to print.

@@ -26,8 +26,9 @@ impl Fingerprint {
         Self { path: path.clone(), digest: short_hash(text, 32) }
     }
 
-    pub fn of_folder(path: &HostPath) -> Self {
-        Self { path: path.clone(), digest: Walk::digest(&path.real) }
+    pub fn of_folder(named: &Path) -> lbox_base::Result<Self> {
+        let real = Resolved::new(named)?.path;
+        Ok(Self { digest: Walk::digest(&real), path: HostPath { named: named.into(), real } })
     }
 
     /// What has become of it, safe to print. A link that leads elsewhere now is not followed.

@@ -33,14 +33,14 @@ mod trust;
 mod values;
 
 pub use build_plan::*;
-pub use describe::{Description, describe, display_name};
+pub use describe::{Description, describe, display_name, label_entry};
 pub use exposure::Exposed;
 pub use fingerprint::Fingerprint;
 pub use host::{Host, ImageFacts};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
-pub use planner::{ImageSource, Planned, Survey, build_plan, image_source, local_feature, plan, survey};
+pub use planner::{ImageSource, Planned, Survey, build_plan, image_source, needs_build, plan, survey};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
 pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};

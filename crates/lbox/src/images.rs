@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
 use lbox_base::{Context as _, Result};
-use lbox_image::{Image, Progress, Reference, Registries, Source};
+use lbox_image::{Digest, Image, Progress, Reference, Registries, Source};
 use lbox_runtime::fs::{Overlay, Stage};
 use lbox_runtime::ids::Outer;
 use serde::Serialize;
@@ -27,6 +27,22 @@ pub fn pull(context: &Context, reference: &Reference) -> Result<Image> {
         Outer::run(&context.dirs.data, || lbox_image::pull(&context.store(), &source, &Bars::default()))?;
     output::step(format!("Pulled {} ({} unpacked)", reference.short(), HumanBytes(image.size)));
     Ok(image)
+}
+
+pub fn push(context: &Context, image: &Image, reference: &Reference) -> Result<Digest> {
+    let source = Source::prepare(reference, &registries(context)?, &context.user.home)?;
+    output::step(format!("Pushing {}", reference.short()));
+    let digest =
+        Outer::run(&context.dirs.data, || lbox_image::push(&context.store(), image, &source, &Bars::default()))?;
+    output::step(format!("Pushed {} as {digest}", reference.short()));
+    Ok(digest)
+}
+
+/// Makes the steps of a pushed image part of one project's cache, and counts them.
+pub fn import_cache(context: &Context, reference: &Reference, scope: &str) -> Result<usize> {
+    let source = Source::prepare(reference, &registries(context)?, &context.user.home)?;
+    output::step(format!("Looking for built steps in {}", reference.short()));
+    Outer::run(&context.dirs.data, || lbox_image::import_cache(&context.store(), &source, scope, &Bars::default()))
 }
 
 pub fn registries(context: &Context) -> Result<Registries> {

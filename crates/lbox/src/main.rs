@@ -2,6 +2,7 @@
 
 mod agent;
 mod browser;
+mod build;
 mod commands;
 mod context;
 mod desktop;

@@ -15,8 +15,8 @@ use super::wishes::Wishes;
 use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{
-    BuildBase, BuildInput, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host, HostPath,
-    ImageFacts, ImageSource, NamedContext, NetMode, Network, Project, Request, Secret, Service, Source,
+    BuildBase, BuildInput, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host,
+    ImageFacts, ImageSource, NamedContext, NetMode, Network, Project, Secret, Service, Source,
     State, StepSettings,
 };
 
@@ -64,18 +64,10 @@ pub fn build_plan(
     Ok(Some(BuildPlan { base, features, steps, cache_from, no_cache, pull, notices }))
 }
 
-/// Where a local Feature lies, or the request that must be answered first.
-///
-/// For one that only another Feature names, and so no survey can know of.
-pub fn local_feature(
-    path: &Path,
-    project: &Project,
-    host: &Host,
-    decisions: &Decisions,
-) -> Result<Result<HostPath, Vec<Request>>> {
-    let ledger = Ledger::new(host, decisions, Phase::Start);
-    let place = Place::find(BuildInput::Feature, path, &project.folder, &project.folder, &ledger)?;
-    Ok(if place.state == State::Undecided { Err(ledger.close()?.requests) } else { Ok(place.required()?) })
+/// Whether a box needs more than an image as it is.
+pub fn needs_build(project: &Project, host: &Host, decisions: &Decisions) -> Result<bool> {
+    let wanted = Wanted::gather(project, &Ledger::new(host, decisions, Phase::Survey))?;
+    Ok(wanted.is_some_and(|wanted| wanted.build.is_some() || !wanted.features.is_empty()))
 }
 
 /// All that the build asks of the host, with no file read yet.
@@ -177,15 +169,18 @@ fn features(project: &Project, config: &Config, ledger: &Ledger<'_>) -> Result<F
             personal.push(Feature { id: id.clone(), options: options.collect::<Result<_, Error>>()? });
         }
     }
-    let plan = FeaturePlan {
+    let mut plan = FeaturePlan {
         team: config.features.clone(),
         personal,
         install_order: config.override_feature_install_order.clone(),
         config: project.config.as_ref().map_or(project.folder.join(".devcontainer.json"), |it| it.path.clone()),
         ..FeaturePlan::default()
     };
-    for local in plan.team.iter().filter(|it| ["./", "../", "/"].iter().any(|start| it.id.starts_with(start))) {
-        Place::find(BuildInput::Feature, local.id.as_ref(), plan.folder(), &project.folder, ledger)?;
+    for local in config.features.iter().filter(|it| FeaturePlan::is_local(&it.id)) {
+        let place = Place::find(BuildInput::Feature, local.id.as_ref(), plan.folder(), &project.folder, ledger)?;
+        if ledger.phase == Phase::Start && !place.path.real.starts_with(&project.folder) {
+            plan.outside.insert(local.id.clone(), place.required()?.real);
+        }
     }
     Ok(plan)
 }

@@ -21,7 +21,7 @@ use std::path::PathBuf;
 
 use lbox_base::Result;
 
-pub use self::build::{build_plan, local_feature};
+pub use self::build::{build_plan, needs_build};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;

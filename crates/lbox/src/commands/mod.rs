@@ -1,6 +1,7 @@
 //! The command line, with a file for each command.
 
 mod audit;
+mod build;
 mod config;
 mod docker;
 mod doctor;
@@ -59,6 +60,7 @@ enum Command {
     Stop(stop::Stop),
     Rm(rm::Rm),
     Rebuild(rebuild::Rebuild),
+    Build(build::Build),
     Logs(logs::Logs),
     Ports(ports::Ports),
     Reclaim(reclaim::Reclaim),
@@ -115,6 +117,7 @@ impl Cli {
             Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),
             Command::Rm(rm) => rm.run(&by_name(&rm.name)?).map(done),
             Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
+            Command::Build(build) => build.run(&enter(build.start.dir.as_deref())?).map(done),
             Command::Logs(logs) => logs.run(&by_name(&logs.name)?).map(done),
             Command::Ports(ports) => ports.run(&enter(None)?).map(done),
             Command::Reclaim(reclaim) => reclaim.run(&enter(None)?).map(done),

@@ -5,6 +5,7 @@ use lbox_base::Result;
 use lbox_plan::Project;
 
 use super::up::Start;
+use crate::build::BuildFlags;
 use crate::context::Context;
 use crate::output;
 use crate::start::read_project;
@@ -17,6 +18,8 @@ use crate::start::read_project;
 pub struct Rebuild {
     #[command(flatten)]
     pub start: Start,
+    #[command(flatten)]
+    build: BuildFlags,
     /// Forget the --image and --net that the box was made with
     #[arg(long)]
     forget_flags: bool,
@@ -37,6 +40,6 @@ impl Rebuild {
         if let (Some(image), None) = (&project.image, &self.start.project.image) {
             output::notice(format!("keeping --image {image}; --forget-flags drops it"));
         }
-        self.start.finish(starter.create(project, self.start.grants)?)
+        self.start.finish(starter.create(project, self.start.grants, self.build)?)
     }
 }

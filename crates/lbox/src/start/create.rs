@@ -3,31 +3,38 @@
 use std::time::SystemTime;
 
 use lbox_base::{Report, Result};
+use lbox_image::Reference;
 use lbox_plan::{ImageFacts, Project};
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
-use super::grants::{GrantFlags, Grants};
+use super::grants::{GrantFlags, Grants, Scope};
 use super::image::Base;
 use super::{Starter, initialize, project};
+use crate::build::BuildFlags;
 use crate::process::Remote;
-use crate::{output, ssh};
+use crate::{images, output, ssh};
 
 impl Starter<'_> {
     /// Makes a box with new files. Any older one is replaced only once the new one has started.
-    pub fn create(&self, project: Project, flags: GrantFlags) -> Result<Remote> {
+    pub fn create(&self, project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
         let project = Project { within: self.context.box_around(&self.folder), ..project };
         let was_running = Running::find(&self.dir)?.is_some();
-        self.replace(project, flags).inspect_err(|_| {
+        self.replace(project, flags, build).inspect_err(|_| {
             if was_running && matches!(Running::find(&self.dir), Ok(None)) {
                 output::notice("the old box was stopped, and keeps its files; `lbox shell` starts it again");
             }
         })
     }
 
-    fn replace(&self, project: Project, flags: GrantFlags) -> Result<Remote> {
-        let mut grants = Grants::load(&project, &self.host, flags)?;
-        let base = self.prepare(&project, &mut grants, flags)?;
+    fn replace(&self, mut project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
+        let mut grants = Grants::load(&project, &self.host, flags)?.within(Scope::NewBox);
+        let source = grants.image_source()?;
+        let base = if grants.needs_build()? {
+            self.prepare_built(&mut project, &mut grants, flags, build)?
+        } else {
+            self.prepare(&project, source.as_ref(), &mut grants, flags, build.pull)?
+        };
         if let Some(running) = Running::find(&self.dir)? {
             // Whatever can fail should do so while the old box still runs.
             grants.plan(&base.facts)?;
@@ -51,43 +58,50 @@ impl Starter<'_> {
     }
 
     /// Gets the image and every answer, and runs `initializeCommand`.
-    fn prepare(&self, project: &Project, grants: &mut Grants<'_>, flags: GrantFlags) -> Result<Base> {
-        let source = grants.image_source()?;
+    fn prepare(&self, project: &Project, source: Option<&Reference>, grants: &mut Grants<'_>, flags: GrantFlags, pull: bool) -> Result<Base> {
         let wants_initialize = grants.wants_initialize()?;
         // The user gets one list, with the image's requests in it, unless `initializeCommand` must run
         // first: it may be what logs in to the registry.
-        let must_pull = source
-            .as_ref()
+        let must_pull = pull || source
             .map_or(Ok(false), |name| self.context.store().find(name).map(|found| found.is_none()))?;
         let get_base = |grants: &Grants<'_>| -> Result<Base> {
-            let base = Base::get(self.context, &self.host, source.as_ref())?;
+            if let Some(reference) = source.filter(|_| pull) {
+                images::pull(self.context, reference)?;
+            }
+            let base = Base::get(self.context, &self.host, source)?;
             if let Some(old) = &self.record {
                 grants.check(Some(&base.facts))?;
-                confirm_loosening(&self.loosening(old, project, &base.facts, grants)?, flags)?;
+                confirm_loosening(&self.loosening(old, project, Some(&base.facts), grants)?, flags)?;
             }
             Ok(base)
         };
         let early = if must_pull && wants_initialize { None } else { Some(get_base(grants)?) };
-        let facts = early.as_ref().map(|base| &base.facts);
-        if let Some(running) = Running::find(&self.dir)?.filter(|_| wants_initialize) {
-            grants.check(facts)?;
-            output::step("Stopping the box, so that it cannot change what initializeCommand runs");
-            running.stop()?;
-        }
-        initialize::run(&grants.settle(facts)?, &project.folder)?;
+        self.initialize(grants, early.as_ref().map(|base| &base.facts))?;
         let base = early.map_or_else(|| get_base(grants), Ok)?;
         grants.settle(Some(&base.facts))?;
         Ok(base)
     }
 
-    fn loosening(
+    /// Gets every answer, and runs `initializeCommand`. True if a running box had to be stopped for it.
+    pub(super) fn initialize(&self, grants: &mut Grants<'_>, image: Option<&ImageFacts>) -> Result<bool> {
+        let running = if grants.wants_initialize()? { Running::find(&self.dir)? } else { None };
+        let must_stop = running.is_some();
+        if let Some(running) = running {
+            grants.check(image)?;
+            output::step("Stopping the box, so that it cannot change what initializeCommand runs");
+            running.stop()?;
+        }
+        initialize::run(&grants.settle(image)?, &self.folder).map(|()| must_stop)
+    }
+
+    pub(super) fn loosening(
         &self,
         old: &Record,
         new: &Project,
-        image: &ImageFacts,
+        image: Option<&ImageFacts>,
         grants: &Grants<'_>,
     ) -> Result<Vec<String>> {
-        let now = grants.limits(new, Some(image))?;
+        let now = grants.limits(new, image)?;
         let old_base = Base::of_record(self.context, &self.host, old).ok();
         // Flags are the user's own doing, so both sides get the new ones.
         let old = Project { net: new.net, image: new.image.clone(), ..old.project.clone() };
@@ -111,7 +125,7 @@ impl Starter<'_> {
     }
 }
 
-fn confirm_loosening(loosened: &[String], flags: GrantFlags) -> Result<()> {
+pub(super) fn confirm_loosening(loosened: &[String], flags: GrantFlags) -> Result<()> {
     if loosened.is_empty() {
         return Ok(());
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use lbox_base::{Report, Result};
 use lbox_image::Reference;
 use lbox_plan::{
-    Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey, Task,
+    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey, Task,
 };
 
 use super::screen;
@@ -20,11 +20,20 @@ pub struct GrantFlags {
     pub without_grants: bool,
 }
 
+/// What the answers are for, and so which requests need one.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    ExistingBox,
+    NewBox,
+    Image { may_initialize: bool },
+}
+
 #[derive(Debug)]
 pub struct Grants<'a> {
     project: Project,
     host: &'a Host,
     flags: GrantFlags,
+    scope: Scope,
     decisions: Decisions,
     /// What `--without-grants` puts in their place. It is never stored.
     refusals: Decisions,
@@ -40,11 +49,16 @@ impl<'a> Grants<'a> {
             project: project.clone(),
             host,
             flags,
+            scope: Scope::ExistingBox,
             settled: None,
         })
     }
 
-    /// The image to use, or `None` for the host image. Its name may need a grant of its own.
+    pub fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
+    }
+
+    /// The image that the project names, if it names one. That may need a grant of its own.
     pub fn image_source(&mut self) -> Result<Option<Reference>> {
         loop {
             match lbox_plan::image_source(&self.project, self.host, self.in_force())? {
@@ -55,8 +69,21 @@ impl<'a> Grants<'a> {
         }
     }
 
+    pub fn needs_build(&self) -> Result<bool> {
+        lbox_plan::needs_build(&self.project, self.host, self.in_force())
+    }
+
+    pub fn build_plan(&self, old_image: Option<&ImageFacts>) -> Result<Option<BuildPlan>> {
+        lbox_plan::build_plan(&self.project, old_image, self.host, self.in_force())
+    }
+
+    pub fn has_initialize(&self) -> Result<bool> {
+        let survey = lbox_plan::survey(&self.project, None, self.host, &self.decisions)?;
+        Ok(survey.requests.iter().any(Request::is_initialize))
+    }
+
     pub fn wants_initialize(&self) -> Result<bool> {
-        Ok(!self.flags.without_grants && self.survey(None)?.requests.iter().any(Request::is_initialize))
+        Ok(!self.flags.without_grants && self.has_initialize()?)
     }
 
     /// Fails as [`Self::settle`] would for a faulty configuration or for want of a terminal, but asks nothing.
@@ -119,7 +146,15 @@ impl<'a> Grants<'a> {
     }
 
     fn survey(&self, image: Option<&ImageFacts>) -> Result<Survey> {
-        lbox_plan::survey(&self.project, image, self.host, &self.decisions)
+        let mut survey = lbox_plan::survey(&self.project, image, self.host, &self.decisions)?;
+        if self.scope != Scope::ExistingBox {
+            survey.include_build(&self.project, self.host, &self.decisions)?;
+        }
+        if let Scope::Image { may_initialize } = self.scope {
+            survey.requests.retain(|it| it.bears_on_build() && (may_initialize || !it.is_initialize()));
+            survey.initialize.retain(|_| may_initialize);
+        }
+        Ok(survey)
     }
 
     fn open_requests(&self, survey: &Survey) -> Vec<Request> {

@@ -9,6 +9,10 @@ use lbox_supervisor::{RootSource, host_image};
 use crate::context::Context;
 use crate::images;
 
+/// An image built for a box has no name in the store, where another project could ask for it.
+/// It is shown as this and the start of its id.
+const BUILT: &str = "lbox-built:";
+
 #[derive(Debug)]
 pub struct Base {
     pub name: String,
@@ -31,14 +35,18 @@ impl Base {
     pub fn of_record(context: &Context, host: &Host, record: &Record) -> Result<Self> {
         let Some(id) = &record.image_id else { return Self::of_host(host) };
         let image = context.store().get(id)?.ok_or_else(|| {
-            Report::new(format!("the box's image, {}, is no longer in the store", record.image)).or_hint(
-                format!(
-                    "`lbox pull {}` restores it unless that name has moved on; else `lbox rebuild`",
-                    record.image
-                ),
-            )
+            let name = &record.image;
+            let report = Report::new(format!("the box's image, {name}, is no longer in the store"));
+            if name.starts_with(BUILT) {
+                return report.or_hint("`lbox rebuild` builds it again");
+            }
+            report.or_hint(format!("`lbox pull {name}` restores it unless that name has moved on; else `lbox rebuild`"))
         })?;
         Ok(Self::of_image(record.image.clone(), image))
+    }
+
+    pub fn of_built(image: Image) -> Self {
+        Self::of_image(format!("{BUILT}{:.12}", image.id), image)
     }
 
     pub fn id(&self) -> Option<String> {

@@ -1,5 +1,6 @@
 //! From a project's folder to its running box.
 
+mod building;
 mod create;
 mod furnish;
 mod grants;
@@ -22,9 +23,10 @@ use lbox_base::{Report, Result};
 use lbox_plan::{Host, MountSource, Plan, Planned, State};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Launch, Running, gateway};
-pub use project::{ProjectFlags, read_project};
+pub use project::{ProjectFlags, box_name, read_project};
 pub use trial::trial;
 
+use crate::build::BuildFlags;
 use crate::context::Context;
 use crate::process::Remote;
 use crate::{output, steward};
@@ -55,12 +57,12 @@ impl<'a> Starter<'a> {
     /// Creates the box, or starts it as it was made. Tells of any changes to its configuration.
     pub fn up(&self, flags: &ProjectFlags, grants: GrantFlags) -> Result<Remote> {
         let Some(mut record) = self.record.clone() else {
-            return self.create(read_project(&self.folder, flags, None)?, grants);
+            return self.create(read_project(&self.folder, flags, None)?, grants, BuildFlags::default());
         };
         // The network is decided afresh at every start, so this needs no rebuild.
         record.project.net = flags.net().or(record.project.net);
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {
-            return self.create(project, grants);
+            return self.create(project, grants, BuildFlags::default());
         }
         match self.find_current()? {
             Some(running) => self.refresh(record, running, grants),

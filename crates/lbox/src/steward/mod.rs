@@ -21,6 +21,7 @@ use lbox_supervisor::boxes::BoxDir;
 use lbox_supervisor::{EngineSource, Errand, Launch};
 
 use crate::context::Context;
+use crate::reach::Reach;
 use crate::{agent, output};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
@@ -42,13 +43,18 @@ pub fn spawn(context: &Context, launch: &Launch) -> Result<Channel> {
     // The box decides when the steward runs a credential helper, so it must not also decide which.
     let mut reach = context.reach();
     reach.0.extend(record.places().cloned());
+    spawn_for(&caller, &reach)
+}
+
+/// A steward that takes its errands from the socket, and runs no program from within `reach`.
+pub fn spawn_for(caller: &Caller, reach: &Reach) -> Result<Channel> {
     let start = || {
         let (channel, theirs) = Channel::pair()?;
         lbox_supervisor::internal("steward")
             .env("PATH", reach.search_path(&[]))
             .stdin(OwnedFd::from(theirs))
             .spawn()?;
-        channel.send(&caller).map(|()| channel)
+        channel.send(caller).map(|()| channel)
     };
     start().context("cannot start the box's steward")
 }

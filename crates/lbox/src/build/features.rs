@@ -1,0 +1,40 @@
+//! Adding a build's Features, and its label.
+
+use lbox_base::Result;
+use lbox_build::Context as Files;
+use lbox_features::{LockMode, Request, Users};
+use lbox_plan::{FeaturePlan, Fingerprint};
+
+use super::{BuildFlags, Builder, Draft};
+use crate::{images, output};
+
+impl Builder<'_> {
+    pub(super) fn add_features(&self, plan: &FeaturePlan, flags: BuildFlags, draft: &mut Draft) -> Result<()> {
+        let resolved = lbox_features::resolve(&Request {
+            features: &plan.team,
+            personal: &plan.personal,
+            override_order: &plan.install_order,
+            config_file: &plan.config,
+            project: self.project,
+            lock: match flags {
+                BuildFlags { frozen_lockfile: true, .. } => LockMode::Frozen,
+                BuildFlags { update_lockfile: true, .. } => LockMode::Update,
+                BuildFlags { no_lockfile: true, .. } => LockMode::Ignore,
+                _ => LockMode::Write,
+            },
+            refresh: flags.pull,
+            cache: &self.context.dirs.cache,
+            registries: &images::registries(self.context)?,
+            home: &self.context.user.home,
+        })?;
+        resolved.notices.iter().for_each(output::notice);
+        for id in resolved.ids().filter(|id| FeaturePlan::is_local(id)) {
+            draft.inputs.push(Fingerprint::of_folder(&plan.folder().join(id))?);
+        }
+        let users = Users { container: plan.container_user.as_deref(), remote: plan.remote_user.as_deref() };
+        for (name, folder) in resolved.add_to(&mut draft.recipe, users, self.metadata.clone())? {
+            draft.contexts.insert(name, Files::whole(&lbox_base::host_path::real(&folder))?);
+        }
+        Ok(())
+    }
+}
