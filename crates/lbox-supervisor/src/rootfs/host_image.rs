@@ -113,7 +113,7 @@ pub(super) fn populate(root: &Root, user: &str, ids: RemoteIds) -> Result<()> {
 }
 
 /// The engine needs no account, and no folder that it could write.
-pub(crate) fn populate_for_engine(root: &Root) -> Result<()> {
+pub fn populate_for_engine(root: &Root) -> Result<()> {
     root.write("/etc/passwd", "root:x:0:0::/run/home:/bin/sh\n", 0o644)?;
     root.write("/etc/group", "root:x:0:\n", 0o644)?;
     root.ensure_plain("/var", Kind::Directory)?;
@@ -137,7 +137,7 @@ pub(super) fn mount(root: &Root) -> Result<Vec<PathBuf>> {
 }
 
 /// The engine gets less of `/usr`, which leaves room for a workspace such as `/usr/src/app`.
-pub(crate) fn mount_for_engine(root: &Root) -> Result<Vec<PathBuf>> {
+pub fn mount_for_engine(root: &Root) -> Result<Vec<PathBuf>> {
     mount_with(root, ENGINES_USR.iter().map(ToString::to_string))
 }
 
