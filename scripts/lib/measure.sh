@@ -3,6 +3,8 @@
 
 # shellcheck source=common.sh
 source "$(dirname "$0")/common.sh"
+# shellcheck source=measure_build.sh
+source "$(dirname "$0")/measure_build.sh"
 # shellcheck source=measure_engine.sh
 source "$(dirname "$0")/measure_engine.sh"
 # shellcheck source=measure_ssh.sh
@@ -115,6 +117,10 @@ measure_peer() {
     measure peer stopped "$runs" "podman stop --all --time 0" "devcontainer up $options"
     measure peer exec $((runs * 4)) true "devcontainer exec $options true"
     in_project podman rm --all --force --time 0 &>"$work/log"
+    name_peer
+}
+
+name_peer() {
     echo "@devcontainers/cli $(in_project devcontainer --version), $(in_project podman --version)" >"$work/peer"
 }
 
@@ -148,6 +154,7 @@ report() {
     row "cold up, with pull" cold 5
     row "up of a stopped box" stopped 15
     row "exec true" exec 100
+    [[ ! -e $home/features ]] || build_rows
     [[ ! -e $work/signing-boxed ]] || signing_row
     [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows
