@@ -155,7 +155,7 @@ fn an_ssh_mount_leads_to_the_confirming_agent_only_when_asked_for() {
     let steps = "RUN --mount=type=ssh ssh-add -L > /key && ! ssh-add -T /key && ! ssh-add -D\n\
                  RUN [ -z \"$SSH_AUTH_SOCK\" ]";
     let project = with_dockerfile(&world, "app", &format!("FROM {DEBIAN}\n{steps}"));
-    build(&project).env("SSH_AUTH_SOCK", &socket).fails().says("authentication agent");
+    build(&project).env("SSH_AUTH_SOCK", &socket).fails().says("connecting to agent");
     build_with(&project, &["--ssh", "default"]).env("SSH_AUTH_SOCK", &socket).ok();
 }
 
@@ -223,7 +223,7 @@ fn p4_a_step_inherits_nothing_and_is_confined_as_a_box_is() {
     let world = World::new();
     let look = "ls -l /proc/self/fd/; env; cat /proc/1/environ /proc/keys /proc/self/status; true";
     let steps = format!(
-        "RUN ({look}) > /seen 2>&1\nRUN ! touch /.lbox/lbox && ! echo > /dev/tty && [ ! -w /proc/sys/kernel/panic ]"
+        "RUN ({look}) > /seen 2>&1\nRUN ! touch /.lbox/lbox && ! echo > /dev/tty && grep ' /proc/sys proc ro' /proc/mounts"
     );
     let project = on_busybox(&world, "app", &steps);
     let with_canaries = |words: &[&str]| {
@@ -232,7 +232,8 @@ fn p4_a_step_inherits_nothing_and_is_confined_as_a_box_is() {
     };
     let outside = with_canaries(&["sh", "-c", look]).ok();
     outside.prints("canary-descriptor").prints("canary-variable").prints("canary-key");
-    assert_eq!(with_canaries(&["lbox", "build"]).terminal().wait(), 0);
+    let mut terminal = with_canaries(&["lbox", "build"]).terminal();
+    assert_eq!(terminal.wait(), 0, "{}", terminal.text());
 
     let seen = in_result(&project, "cat /seen");
     assert!(!seen.contains("canary"), "{seen}");

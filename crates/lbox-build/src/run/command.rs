@@ -33,7 +33,6 @@ pub(super) fn process(run: &Run, mounts: &Mounts, root: &Root) -> Result<Process
     }
 
     let mut env = run.unkeyed_env.clone();
-    env.extend(mounts.agents.first().map(|agent| ("SSH_AUTH_SOCK".into(), agent.target.clone())));
     env.extend(run.env.clone());
     env.extend(mounts.variables.clone());
     Ok(Process { argv: run.argv.iter().map(Into::into).collect(), env, user: user.into(), directory })

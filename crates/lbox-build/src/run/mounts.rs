@@ -110,7 +110,7 @@ impl Mounts {
                     return missing(*required, "an SSH agent", "--ssh default");
                 };
                 let socket = sources.stage.dir("files")?.join(name);
-                self.agents.push(Relay::listen(&socket, agent, target)?);
+                self.agents.push(Relay::listen(&socket, agent)?);
                 set_access(&socket, *access)?;
                 (target, Mount::bind(&socket)?, true)
             }

@@ -16,19 +16,17 @@ const MAX_CONNECTIONS: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Relay {
-    /// Where the step finds it.
-    pub target: String,
     listener: UnixListener,
     /// Held open, since its path may be too long for an address.
     agent: Arc<File>,
 }
 
 impl Relay {
-    pub fn listen(socket: &Path, agent: &Path, target: &str) -> Result<Self> {
+    pub fn listen(socket: &Path, agent: &Path) -> Result<Self> {
         let agent = open(agent, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             .with_context(|| format!("cannot reach the SSH agent at {}", agent.display()))?;
         let listener = UnixListener::bind(socket).context("cannot make a socket for the SSH agent")?;
-        Ok(Self { target: target.into(), listener, agent: Arc::new(agent.into()) })
+        Ok(Self { listener, agent: Arc::new(agent.into()) })
     }
 
     /// Serves until this process ends.
