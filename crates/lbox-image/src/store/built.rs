@@ -70,16 +70,25 @@ impl Store {
         Ok(Writer::open(self)?.record(name, &id, record)?)
     }
 
+    /// Whether a build on this machine made it.
+    pub fn is_built(&self, image: &Image) -> Result<bool> {
+        Ok(self.step_records(image)?.is_some())
+    }
+
     /// None for a pulled image.
     pub(crate) fn steps_of(&self, image: &Image) -> Result<Vec<BuiltStep>> {
-        let Some(id) = Digest::from_hex(&image.id) else { return Ok(Vec::new()) };
-        let steps = ImageRecord::load(&self.image_path(&id))?.and_then(|record| record.steps);
+        let steps = self.step_records(image)?;
         let step = |StepRecord { key, layer, text }| BuiltStep {
             key,
             layer: self.folder_of(&layer).join(TREE),
             text,
         };
         Ok(steps.into_iter().flatten().map(step).collect())
+    }
+
+    fn step_records(&self, image: &Image) -> Result<Option<Vec<StepRecord>>> {
+        let Some(id) = Digest::from_hex(&image.id) else { return Ok(None) };
+        Ok(ImageRecord::load(&self.image_path(&id))?.and_then(|record| record.steps))
     }
 
     fn name_of(&self, tree: &Path) -> Result<LayerName> {

@@ -7,9 +7,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// `me:secret`
-const LOGIN: &str = "bWU6c2VjcmV0";
-
 fn is_logged_in(request: &Request) -> bool {
     request.header("authorization") == Some(&format!("Basic {LOGIN}"))
 }

@@ -19,16 +19,20 @@ pub struct Images {
 
 impl Images {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let images = context.store().list()?;
+        let store = context.store();
+        let images = store.list()?;
         if self.json {
             return output::json(&images.iter().map(as_json).collect::<Vec<_>>());
         }
         let row = |image: &Image| {
             let names =
                 Some(names(image).join(", ")).filter(|names| !names.is_empty()).unwrap_or("<none>".into());
-            [names, image.id.chars().take(12).collect(), HumanBytes(image.size).to_string(), pulled(image)]
+            let origin = if store.is_built(image)? { "built" } else { "pulled" };
+            let id = image.id.chars().take(12).collect();
+            Ok([names, id, HumanBytes(image.size).to_string(), format!("{origin} {}", pulled(image))])
         };
-        output::table(["IMAGE", "ID", "SIZE", "PULLED"], images.iter().map(row))
+        let rows: Vec<_> = images.iter().map(row).collect::<Result<_>>()?;
+        output::table(["IMAGE", "ID", "SIZE", "ORIGIN"], rows.into_iter())
     }
 }
 

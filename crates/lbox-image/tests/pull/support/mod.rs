@@ -1,4 +1,5 @@
 mod image;
+mod registry;
 mod server;
 
 use std::fs;
@@ -8,7 +9,8 @@ use std::sync::Mutex;
 
 pub use image::{Content, Tar, architecture, digest, gzip};
 use lbox_base::{Report, Result};
-use lbox_image::{Environment, Image, Progress, Registries, Source, Store};
+use lbox_image::{BuiltStep, Config, Digest, Environment, Image, Progress, Registries, Source, Store};
+pub use registry::{LOGIN, Registry};
 pub use server::{Reply, Request, Server};
 
 /// A home and a store of its own, under a name that trips careless code.
@@ -52,8 +54,31 @@ impl User {
     }
 
     pub fn pull(&self, name: &str) -> Result<Image> {
-        let source = Source::prepare_in(&name.parse()?, &self.registries, self.environment.clone())?;
-        lbox_image::pull(&self.store, &source, &self.events)
+        lbox_image::pull(&self.store, &self.source(name)?, &self.events)
+    }
+
+    pub fn source(&self, name: &str) -> Result<Source> {
+        Source::prepare_in(&name.parse()?, &self.registries, self.environment.clone())
+    }
+
+    pub fn push(&self, image: &Image, name: &str) -> Result<Digest> {
+        lbox_image::push(&self.store, image, &self.source(name)?, &self.events)
+    }
+
+    /// Commits a step of the scope `project`, with the files that a script makes.
+    pub fn step(&self, key: &str, script: &str) -> BuiltStep {
+        let builds = self.store.builds();
+        let draft = builds.draft().unwrap();
+        assert!(
+            Command::new("sh").args(["-ec", script]).current_dir(&draft.changes).status().unwrap().success()
+        );
+        let layer = builds.commit(draft, "project", key).unwrap().path;
+        BuiltStep { key: key.into(), layer, text: format!("RUN {key}") }
+    }
+
+    pub fn add_built(&self, base: &[PathBuf], config: &Config, steps: &[BuiltStep]) -> Image {
+        let layers: Vec<_> = base.iter().chain(steps.iter().map(|step| &step.layer)).cloned().collect();
+        self.store.add_built(&layers, config, steps, None).unwrap()
     }
 
     /// Pulls an image of one layer, and gives that layer's folder.
