@@ -3,7 +3,7 @@
 use std::os::unix::net::UnixListener;
 
 use super::{build, in_result, on_busybox, with_dockerfile};
-use crate::rig::{BUSYBOX, DEBIAN, Project, World, json};
+use crate::rig::{BUSYBOX, DEBIAN, Project, World, json, wait_until};
 
 fn on_host(project: &Project, script: &str) {
     project.command("sh").args(["-ec", &format!("umask 022; {script}")]).ok();
@@ -33,6 +33,7 @@ fn sources_and_destinations_are_read_as_docker_reads_them() {
          COPY src content
          COPY *.txt nothing* s*/deep/*.rs glob/
          COPY shortcut/deep/c.rs alias followed/
+         COPY sa*/main shortcut/e.m? glob/
          COPY --parents src/deep/c.rs src/./**/*.md parents/
          COPY --exclude=*.md --exclude=deep src b.md exclude/
          COPY <<one.sh <<two.sh text/\n1\none.sh\n2\ntwo.sh",
@@ -40,12 +41,13 @@ fn sources_and_destinations_are_read_as_docker_reads_them() {
     on_host(
         &project,
         "mkdir -p src/deep; touch a.txt b.md src/main src/e.md src/deep/c.rs src/deep/d.md
-         ln -s /src shortcut; ln -s a.txt alias",
+         ln -s /src shortcut; ln -s src same; ln -s a.txt alias",
     );
     assert_files(
         &project,
         "content/deep/c.rs content/deep/d.md content/e.md content/main exclude/main followed/alias followed/c.rs
-         glob/a.txt glob/c.rs parents/deep/d.md parents/e.md parents/src/deep/c.rs renamed slash/a.txt slash/b.md
+         glob/a.txt glob/c.rs glob/e.md
+         parents/deep/d.md parents/e.md parents/src/deep/c.rs renamed slash/a.txt slash/b.md
          text/one.sh text/two.sh",
     );
 }
@@ -88,14 +90,16 @@ fn owners_and_modes_come_from_the_flags() {
          COPY folder /out
          COPY --chown=late --chmod=4750 folder/file /out/named/
          COPY --chown=5 --chmod=go+rX folder /out/number
+         COPY --parents --chown=6 out/deep/file /
          COPY --chown=late:crew --chmod=755 <<EOF /out/text\nEOF
          USER late
          WORKDIR /out/work",
     );
-    on_host(&project, "umask 077; mkdir -p folder/inner; touch folder/file");
+    on_host(&project, "umask 077; mkdir -p folder/inner out/deep; touch folder/file out/deep/file");
     assert_eq!(
         in_result(&project, "cd /out; find . | sort | xargs stat -c '%n %u:%g %a'"),
-        ". 0:0 711\n./file 0:0 600\n./inner 0:0 700\n./named 700:701 755\n./named/file 700:701 4750\n\
+        ". 0:0 711\n./deep 6:6 700\n./deep/file 6:6 600\n\
+         ./file 0:0 600\n./inner 0:0 700\n./named 700:701 755\n./named/file 700:701 4750\n\
          ./number 5:5 755\n./number/file 5:5 644\n./number/inner 5:5 755\n./text 700:702 755\n./work 700:701 755\n"
     );
 }
@@ -140,6 +144,29 @@ fn add_knows_an_archive_by_its_content() {
     assert_eq!(in_result(&project, "cmp /a/big /c && stat -c %u:%g /a/big /b/big"), "7:8\n9:9\n");
     on_host(&project, "truncate -s 2000000 big.tbz");
     build(&project).fails().says("cannot add \"big.tbz\"");
+}
+
+#[test]
+fn a_copy_is_made_again_only_when_its_files_change() {
+    let world = World::new();
+    let project =
+        on_busybox(&world, "app", "ADD data packed /out/\nRUN cat /proc/sys/kernel/random/uuid > /run-id");
+    on_host(
+        &project,
+        "mkdir data; echo one > data/a; ln data/a data/b; ln -s a data/c; tar cz data > packed",
+    );
+    let result = || in_result(&project, "cat /out/b /run-id");
+    let first = result();
+    on_host(&project, "touch -d @1000 data/a");
+    wait_until("the hashes to be remembered", || {
+        build(&project).ok();
+        // Two records and their checksum.
+        project.command("sh").args(["-c", "cat ~/.cache/lbox/context-hashes-v1/* | wc -c"]).ok().stdout
+            == "208\n"
+    });
+    assert_eq!(result(), first);
+    on_host(&project, "echo two > data/a; touch -d @1000 data/a");
+    assert!(result().starts_with("two\n"));
 }
 
 #[test]

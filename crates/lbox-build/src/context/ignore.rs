@@ -32,7 +32,10 @@ impl Ignore {
                 continue;
             }
             let step = || format!("cannot read {}", file.display());
-            let patterns = parse(&text.with_context(step)?).map_err(|report| report.during(step()))?;
+            let text = text
+                .with_context(step)
+                .map_err(|report| report.or_hint("make it a text file that you can read"))?;
+            let patterns = parse(&text).map_err(|report| report.during(step()))?;
             return Ok(Self { file, patterns });
         }
         Ok(Self::default())

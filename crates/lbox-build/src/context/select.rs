@@ -93,7 +93,15 @@ impl Files {
 
     fn expand(&self, pattern: &str) -> Result<Vec<PathBuf>, Failure> {
         let mut paths = vec![PathBuf::new()];
+        let links_in = |path: &Path| beneath::resolve(self.top.as_fd(), path).map(|to| to.links.len()).ok();
+        // From the first wildcard on, a symlink is not searched like a folder.
+        let mut links_allowed = None;
         for part in clean(pattern).split_terminator('/') {
+            if let Some(allowed) = links_allowed {
+                paths.retain(|path| links_in(path) == allowed);
+            } else if has_wildcard(part) {
+                links_allowed = Some(links_in(&paths[0]));
+            }
             if !has_wildcard(part) {
                 paths.iter_mut().for_each(|path| path.push(part));
                 continue;

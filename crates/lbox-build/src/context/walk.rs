@@ -25,13 +25,15 @@ pub struct Entry {
     pub depth: usize,
     pub stat: Stat,
     pub link: Option<CString>,
+    /// A folder that `--parents` lists only for something in it.
+    pub is_on_the_way: bool,
     /// Set by whoever reads the file.
     pub content: Option<Hash>,
 }
 
 impl Entry {
     pub fn new(real: PathBuf, depth: usize, stat: Stat) -> Self {
-        Self { real, depth, stat, link: None, content: None }
+        Self { real, depth, stat, link: None, is_on_the_way: false, content: None }
     }
 
     pub fn kind(&self) -> FileType {
@@ -112,7 +114,8 @@ pub fn walk(folder: BorrowedFd<'_>, filter: &Filter<'_>, entries: &mut Vec<Entry
             Err(Errno::NOENT) => continue,
             opened => opened.map_err(|error| Failure::at(&real, error))?,
         };
-        entries.push(entry);
+        let is_on_the_way = filter.include.as_ref().is_some_and(|include| !include.matches());
+        entries.push(Entry { is_on_the_way, ..entry });
         let before = entries.len();
         walk(inner.as_fd(), &filter, entries)?;
         if entries.len() == before && !filter.passes() {

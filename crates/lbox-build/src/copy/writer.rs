@@ -98,11 +98,11 @@ impl<'a> Writer<'a> {
                 self.leaf(files, entry, folder, &name, linked)?;
                 continue;
             }
-            let (inner, _) =
+            let (inner, is_new) =
                 self.destination.child(folder, &name).map_err(|error| cannot_copy(entry, &error))?;
             self.fill(files, &inner, inside, linked)?;
             // A folder that a symlink led to is not the one that was copied.
-            if inner.real == folder.real.join(&name) {
+            if is_new || (!entry.is_on_the_way && inner.real == folder.real.join(&name)) {
                 self.describe_folder(files, entry, &inner).map_err(|error| cannot_copy(entry, &error))?;
             }
         }
