@@ -1,9 +1,10 @@
 //! Which steps run again, and for which project.
 
 use std::fs;
+use std::sync::Barrier;
 
 use super::{build, configure_build, in_result, on_busybox, with_dockerfile};
-use crate::rig::{BUSYBOX, Output, World, json};
+use crate::rig::{BUSYBOX, Output, PUBLIC_ADDRESS, Server, World, json};
 
 /// The names of the steps that ran `echo ran NAME`, sorted.
 pub fn ran(output: &Output) -> String {
@@ -95,13 +96,65 @@ fn stages_that_begin_alike_share_those_steps() {
 #[test]
 fn two_builds_at_once_each_keep_to_their_own_layers() {
     let world = World::new();
-    let meet = "touch /c/$(cat /id); until [ $(ls /c | wc -l) = 2 ]; do usleep 10000; done";
-    let steps = format!("RUN --mount=type=cache,target=/c {RANDOM} > /id; {meet}\nRUN cp /id /copy");
-    let project = on_busybox(&world, "app", &steps);
-    project.lbox(["pull", BUSYBOX]).ok();
-    for running in [build(&project).spawn(), build(&project).spawn()] {
-        let output = running.wait();
+    let both = Barrier::new(2);
+    let meet = move |_| {
+        both.wait();
+        Ok(())
+    };
+    let _server = world.on_internet(|| Server::tcp((PUBLIC_ADDRESS, 7000), meet));
+    let steps = format!("RUN {RANDOM} > /id; nc {PUBLIC_ADDRESS} 7000 -e cat\nRUN cp /id /copy");
+    let projects = ["one", "other"].map(|name| on_busybox(&world, name, &steps));
+    let running =
+        projects.each_ref().map(|project| build(project).args(["--tag", "localhost/built"]).spawn());
+    for output in running.map(|running| running.wait()) {
         assert_eq!(output.code, 0, "{output}");
     }
-    assert_eq!(in_result(&project, "sort -u /id /copy | wc -l"), "1\n");
+    projects[0].configure(json!({ "image": "localhost/built" }));
+    for project in &projects {
+        assert_eq!(in_result(project, "sort -u /id /copy | wc -l"), "1\n");
+    }
+}
+
+#[test]
+fn cache_from_serves_another_machine_and_one_project_and_never_mixes_images() {
+    let world = World::new();
+    let steps = |last| {
+        format!(
+            "FROM {BUSYBOX}\nCOPY note /\nRUN echo ran first; {RANDOM} > /id\nRUN echo ran {last}; cp /id /copy"
+        )
+    };
+    let project = |name, last| {
+        let project = with_dockerfile(&world, name, &steps(last));
+        project.write("note", "same");
+        project
+    };
+    let elsewhere = world.user.home.join("another machine");
+    for last in ["old", "new"] {
+        let push = ["--no-cache", "--push", &format!("localhost:5000/prebuilt:{last}")];
+        build(&project(last, last)).args(push).env("XDG_DATA_HOME", &elsewhere).ok();
+    }
+    let app = project("app", "old");
+    configure_build(&app, json!({ "cacheFrom": "localhost:5000/prebuilt:old" }));
+    assert_eq!(ran(&build(&app).ok()), "");
+
+    configure_build(&app, json!({ "cacheFrom": "localhost:5000/prebuilt:new" }));
+    app.write("Dockerfile", steps("new"));
+    assert_eq!(ran(&build(&app).ok()), "");
+    app.write("Dockerfile", steps("old"));
+    assert_eq!(in_result(&app, "sort -u /id /copy | wc -l"), "1\n");
+
+    assert_eq!(ran(&build(&project("stranger", "new")).ok()), "first new");
+    assert_eq!(ran(&build(&app).arg("--no-cache").ok()), "first old");
+    assert_eq!(ran(&build(&app).ok()), "");
+}
+
+#[test]
+fn root_builds_and_finds_its_steps_again() {
+    let world = World::new();
+    let project = world.root_project("app", json!({ "build": { "dockerfile": "Dockerfile" } }));
+    project
+        .write(".devcontainer/Dockerfile", format!("FROM {BUSYBOX}\nCOPY Dockerfile /\nRUN echo ran once"));
+    assert_eq!(ran(&build(&project).ok()), "once");
+    assert_eq!(ran(&build(&project).ok()), "");
+    assert_eq!(in_result(&project, "stat -c %u /Dockerfile"), "0\n");
 }
