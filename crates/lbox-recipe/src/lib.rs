@@ -19,6 +19,8 @@ pub use recipe::*;
 /// The most bytes that a Dockerfile may have.
 pub const MAX_BYTES: usize = 1 << 20;
 /// The most stages that a Dockerfile may have.
-pub const MAX_STAGES: usize = 250;
+pub const MAX_STAGES: usize = 1000;
+/// The most stages in a row that each need the one before.
+pub const MAX_CHAIN: usize = 100;
 /// The most bytes that variables may add to a recipe, counting the environment of each step.
 pub const MAX_EXPANDED_BYTES: usize = 32 << 20;

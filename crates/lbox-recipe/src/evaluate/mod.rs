@@ -41,6 +41,8 @@ struct Evaluator<'a> {
     variables: Vec<Variables>,
     /// From a stage's index in the file to its index in `stages`.
     evaluated: BTreeMap<usize, usize>,
+    /// How many stages are under way, each waiting for the next.
+    depth: usize,
     /// Set by the innermost instruction that fails, so that those which needed its stage add no place.
     error_has_place: bool,
 }
@@ -63,6 +65,7 @@ pub fn recipe(
         stages: Vec::new(),
         variables: Vec::new(),
         evaluated: BTreeMap::new(),
+        depth: 0,
         error_has_place: false,
     };
     evaluator.declare_globals(target)?;

@@ -38,7 +38,11 @@ impl Evaluator<'_> {
         let fields = Fields::parse(scope, written)?;
         let source = path::resolve("/", fields.get("source").unwrap_or_default());
         let target = fields.target(scope)?;
-        let needed_target = || target.clone().ok_or_else(|| missing("target"));
+        // With no target, Docker covers the working directory.
+        let needed_target = || {
+            let target = target.clone().unwrap_or_else(|| scope.absolute("."));
+            if target == "/" { Err(missing("target")) } else { Ok(target) }
+        };
         let tree = fields.get("from").map(|name| self.source_tree(name, scope)).transpose()?;
         Ok(match choose("type of mount", fields.get("type").unwrap_or("bind"), &KINDS)? {
             Kind::Bind => match tree.unwrap_or(Some(Tree::Context(MAIN_CONTEXT.into()))) {

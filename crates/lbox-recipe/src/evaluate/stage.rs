@@ -6,7 +6,7 @@ use lbox_image::Config;
 use super::{DEFAULT_PATH, Evaluator, Scope, Variables, config, copy, platform};
 use crate::error::{fault, quoted};
 use crate::syntax::{Command, Instruction};
-use crate::{Action, Origin, Stage, Step, Tree};
+use crate::{Action, MAX_CHAIN, Origin, Stage, Step, Tree};
 
 impl<'a> Evaluator<'a> {
     /// Evaluates the file's stage number `index` once, and gives its index in the recipe.
@@ -14,6 +14,20 @@ impl<'a> Evaluator<'a> {
         if let Some(done) = self.evaluated.get(&index) {
             return Ok(*done);
         }
+        if self.depth == MAX_CHAIN {
+            return Err(fault(
+                format!("more than {MAX_CHAIN} stages in a row need each other"),
+                "merge some",
+            ));
+        }
+        self.depth += 1;
+        let stage = self.new_stage(index)?;
+        self.depth -= 1;
+        self.evaluated.insert(index, stage);
+        Ok(stage)
+    }
+
+    fn new_stage(&mut self, index: usize) -> Result<usize> {
         let written = &self.file.stages[index];
         let from = &written.from;
         let replacement = written.name.as_ref().map_or(Ok(None), |name| self.named_context(name));
@@ -31,7 +45,6 @@ impl<'a> Evaluator<'a> {
 
         self.stages.push(Stage { name: written.name.clone(), base, steps, config: scope.config });
         self.variables.push(scope.variables);
-        self.evaluated.insert(index, self.stages.len() - 1);
         Ok(self.stages.len() - 1)
     }
 
