@@ -30,6 +30,8 @@ pub(crate) enum Error {
     Cycle(Vec<String>),
     #[error("with their dependencies, there are more than {MAX_FEATURES} Features")]
     TooMany,
+    #[error("the variables grow too large for any program to start")]
+    EnvTooLarge,
     #[error("its content has the digest {found}, but it is locked to {expected}")]
     Integrity { expected: Digest, found: Digest },
     #[error("{} is damaged: {problem}", path.display())]
@@ -58,10 +60,9 @@ impl Hinted for Error {
             Self::Cycle(_) => {
                 "remove one of them, or the `dependsOn` or `installsAfter` that closes the cycle"
             }
+            Self::EnvTooLarge => "keep large values in files",
             Self::TooMany => "look for a Feature whose `dependsOn` has no end",
-            Self::Integrity { .. } => {
-                "if you trust the change, remove its entry from the lock file, and build with --pull"
-            }
+            Self::Integrity { .. } => "if you trust the change, build with --update-lockfile",
             Self::DamagedLock { .. } => {
                 "restore it from version control, or delete it to have it written anew"
             }

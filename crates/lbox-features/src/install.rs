@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use devcontainer_schema::Label;
 use lbox_base::{Report, Result};
 use lbox_image::{Config, Digest};
-use lbox_recipe::{Action, Mount, Origin, Recipe, Run, Step, Tree};
+use lbox_recipe::{Action, DEFAULT_PATH, Mount, Origin, Recipe, Run, Step, Tree, expand};
 use serde_json::{Map, Value};
 
 use crate::Resolved;
@@ -17,7 +17,9 @@ const WRAPPER: &str = include_str!("../../../hooks/feature-install.sh");
 // Not under /tmp, which many Features empty when they are done.
 const WRAPPER_PATH: &str = "/.lbox-feature-install";
 const FEATURE_PATH: &str = "/.lbox-feature";
-const DEFAULT_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// About what the kernel passes to a program, with what it counts for each variable besides its text.
+const MAX_ENV_BYTES: usize = 1 << 20;
+const ENV_OVERHEAD: usize = 9;
 
 type Entry = Map<String, Value>;
 
@@ -47,7 +49,10 @@ impl Resolved {
         for node in &self.nodes {
             set_variables(&mut stage.config.env, &node.package.manifest.container_env)
                 .map_err(|error| error.during(format!("Feature {}: containerEnv", node.id)))?;
-            let context = format!("feature:{}", node.package.digest.as_ref().map_or("local", Digest::hex));
+            let mut context = format!("feature:{}", node.package.digest.as_ref().map_or("local", Digest::hex));
+            if contexts.get(&context).is_some_and(|root| *root != node.package.root) {
+                context += &contexts.len().to_string();
+            }
             stage.steps.push(step(node, &context, &users, &stage.config.env));
             contexts.insert(context, node.package.root.clone());
 
@@ -83,7 +88,7 @@ fn set_variables(env: &mut Vec<String>, variables: &[(String, String)]) -> Resul
         env.iter().rposition(|line| line.split_once('=').is_some_and(|(own, _)| own == name))
     };
     if position(env, "PATH").is_none() {
-        env.push(DEFAULT_PATH.to_owned());
+        env.push(format!("PATH={DEFAULT_PATH}"));
     }
     for (name, value) in variables {
         let quoted = format!("\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""));
@@ -91,6 +96,9 @@ fn set_variables(env: &mut Vec<String>, variables: &[(String, String)]) -> Resul
         match position(env, name) {
             Some(index) => env[index] = format!("{name}={value}"),
             None => env.push(format!("{name}={value}")),
+        }
+        if env.iter().map(|line| line.len() + ENV_OVERHEAD).sum::<usize>() > MAX_ENV_BYTES {
+            return Err(Error::EnvTooLarge.into());
         }
     }
     Ok(())
@@ -137,7 +145,4 @@ fn variable_name(option: &str) -> String {
     let name = option.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_").to_ascii_uppercase();
     let rest = name.trim_start_matches(|letter: char| !letter.is_ascii_alphabetic());
     if rest.len() == name.len() && !name.is_empty() { name } else { format!("_{rest}") }
-}
-fn expand(_: &str, _: &dyn Fn(&str) -> Option<String>) -> Result<String> {
-    Err(Report::new("containerEnv is not supported"))
 }

@@ -1,6 +1,7 @@
 //! From the ids in a configuration to Features on disk, in order.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use devcontainer_schema::Feature;
 use lbox_base::Result;
@@ -25,6 +26,8 @@ pub struct Request<'a> {
     pub config_file: &'a Path,
     /// The folder that no local Feature may leave. For a file outside it, that is the file's own folder.
     pub project: &'a Path,
+    /// The folder of each local Feature that the user has granted beyond that, by its id.
+    pub outside: &'a BTreeMap<String, PathBuf>,
     pub lock: LockMode,
     /// Asks again what each id stands for, unless the lock says so.
     pub refresh: bool,
@@ -63,6 +66,9 @@ pub fn resolve(request: &Request<'_>) -> Result<Resolved> {
     let cache = Cache::new(request);
     let find = |id: &str, location: Location| match &location {
         Location::Folder(path) => {
+            if let Some(granted) = request.outside.get(id) {
+                return Ok(Package::read(location, None, &Beneath(granted.clone()), Path::new("."))?);
+            }
             let folder = tidy(&config_folder.join(path));
             Ok(Package::read(location, None, &project, &folder)?)
         }

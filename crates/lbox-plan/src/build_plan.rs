@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use devcontainer_schema::Feature;
+use serde::{Deserialize, Serialize};
 
 use crate::{Network, Ulimit};
 
@@ -51,8 +52,6 @@ pub struct FeaturePlan {
     pub team: Vec<Feature>,
     /// From the user's settings. The project's lock file says nothing of them.
     pub personal: Vec<Feature>,
-    /// The granted folder of each local Feature that lies outside the project, by its id.
-    pub outside: BTreeMap<String, PathBuf>,
     pub install_order: Vec<String>,
     /// The `devcontainer.json`, where local Features start from and the lock file lies beside.
     pub config: PathBuf,
@@ -95,8 +94,18 @@ impl std::fmt::Debug for Secret {
     }
 }
 
+/// A build in brief, for the user to see.
+#[derive(Debug, Clone, Serialize)]
+pub struct BuildOutline {
+    pub dockerfile: Option<PathBuf>,
+    pub context: Option<PathBuf>,
+    pub target: Option<String>,
+    /// The project's and then the user's, without their dependencies.
+    pub features: Vec<String>,
+}
+
 /// A file or folder that a build may read.
-#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct HostPath {
     /// As the configuration names it, made absolute.
     pub named: PathBuf,

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use devcontainer_schema::{Build, Config, Container, Feature};
+use devcontainer_schema::{Build, Container};
 use lbox_base::Result;
 
+use super::build_features::features;
 use super::build_options::{BuildOptions, SecretSource, cache_image};
 use super::build_paths::Place;
+use super::build_steps::{narrowed, read_secrets};
 use super::image::ungranted;
 use super::ledger::{Ledger, Phase};
 use super::network;
@@ -15,12 +17,12 @@ use super::wishes::Wishes;
 use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{
-    BuildBase, BuildInput, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host,
-    ImageFacts, ImageSource, NamedContext, NetMode, Network, Project, Secret, Service, Source,
-    State, StepSettings,
+    BuildBase, BuildInput, BuildOutline, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host,
+    ImageFacts, ImageSource, NamedContext, Project, Service, Source,
+    StepSettings,
 };
 
-const MAX_FILE_SIZE: usize = 1 << 20;
+pub(super) const MAX_FILE_SIZE: usize = 1 << 20;
 
 /// Plans the build, and reads the Dockerfile and the secrets. `None` for the host image.
 ///
@@ -64,10 +66,12 @@ pub fn build_plan(
     Ok(Some(BuildPlan { base, features, steps, cache_from, no_cache, pull, notices }))
 }
 
-/// Whether a box needs more than an image as it is.
-pub fn needs_build(project: &Project, host: &Host, decisions: &Decisions) -> Result<bool> {
-    let wanted = Wanted::gather(project, &Ledger::new(host, decisions, Phase::Survey))?;
-    Ok(wanted.is_some_and(|wanted| wanted.build.is_some() || !wanted.features.is_empty()))
+/// `None` if a box needs only an image as it is. With it come the notices. No file is read.
+pub fn build_outline(project: &Project, host: &Host) -> Result<Option<(BuildOutline, Vec<String>)>> {
+    let unanswered = Decisions::none(&host.dirs, &project.folder);
+    let ledger = Ledger::new(host, &unanswered, Phase::Survey);
+    let outline = Wanted::gather(project, &ledger)?.and_then(Wanted::outline);
+    Ok(outline.zip(Some(ledger.close()?.notices)))
 }
 
 /// All that the build asks of the host, with no file read yet.
@@ -117,6 +121,14 @@ impl Wanted {
         }
         Ok(Some(Self { build, options, places, features }))
     }
+
+    pub fn outline(self) -> Option<BuildOutline> {
+        let (dockerfile, context) = self.places.main.map(|(file, folder)| (file.path.real, folder.path.real)).unzip();
+        let target = self.options.target.or(self.build.and_then(|build| build.target));
+        let features = self.features.team.into_iter().chain(self.features.personal).map(|it| it.id).collect();
+        let outline = BuildOutline { dockerfile, context, target, features };
+        Some(outline).filter(|outline| outline.dockerfile.is_some() || !outline.features.is_empty())
+    }
 }
 
 impl Places {
@@ -155,36 +167,6 @@ impl Places {
     }
 }
 
-fn features(project: &Project, config: &Config, ledger: &Ledger<'_>) -> Result<FeaturePlan, Error> {
-    let text = |value: &toml::Value| match value {
-        toml::Value::String(text) => Ok(text.clone()),
-        toml::Value::Boolean(value) => Ok(value.to_string()),
-        toml::Value::Integer(value) => Ok(value.to_string()),
-        _ => Err(Error::invalid("Feature option in config.toml", value.type_str(), "a string, or true or false")),
-    };
-    let mut personal = Vec::new();
-    for (id, options) in &ledger.host.settings.features {
-        if !config.features.iter().any(|team| team.id == *id) {
-            let options = options.iter().map(|(name, value)| Ok((name.clone(), text(value)?)));
-            personal.push(Feature { id: id.clone(), options: options.collect::<Result<_, Error>>()? });
-        }
-    }
-    let mut plan = FeaturePlan {
-        team: config.features.clone(),
-        personal,
-        install_order: config.override_feature_install_order.clone(),
-        config: project.config.as_ref().map_or(project.folder.join(".devcontainer.json"), |it| it.path.clone()),
-        ..FeaturePlan::default()
-    };
-    for local in config.features.iter().filter(|it| FeaturePlan::is_local(&it.id)) {
-        let place = Place::find(BuildInput::Feature, local.id.as_ref(), plan.folder(), &project.folder, ledger)?;
-        if ledger.phase == Phase::Start && !place.path.real.starts_with(&project.folder) {
-            plan.outside.insert(local.id.clone(), place.required()?.real);
-        }
-    }
-    Ok(plan)
-}
-
 fn dockerfile(
     build: Build,
     options: BuildOptions,
@@ -210,42 +192,4 @@ fn dockerfile(
         labels: options.labels,
         platform: options.platform,
     })))
-}
-
-/// One that is not granted is left out, and the step that requires it says so.
-fn read_secrets(
-    options: &BuildOptions,
-    mut files: BTreeMap<String, Place>,
-    ledger: &Ledger<'_>,
-) -> Result<BTreeMap<String, Secret>, Error> {
-    let mut secrets = BTreeMap::new();
-    for (id, source) in &options.secrets {
-        let value = match (source, files.remove(id)) {
-            (SecretSource::Variable(name), _) => ledger.build_variable(name).map(String::into_bytes),
-            (_, Some(file)) if file.state == State::Approved => {
-                Some(Resolved::linkless(&file.required()?.real).read(MAX_FILE_SIZE)?)
-            }
-            _ => None,
-        };
-        match value {
-            Some(value) => _ = secrets.insert(id.clone(), Secret(value)),
-            None => ledger.notice(format!("the build has no secret {id}: it is not set, or not granted")),
-        }
-    }
-    Ok(secrets)
-}
-
-/// The box's network binds the build. Its options can close it further, but open only what is granted.
-fn narrowed(of_box: Network, options: &BuildOptions, ledger: &Ledger<'_>) -> Network {
-    let extra_hosts = options.extra_hosts.clone();
-    let mut network = Network { ports: Vec::new(), port_rules: Vec::new(), extra_hosts, ..of_box };
-    match options.network.as_deref() {
-        None | Some("default") => {}
-        Some("none") => network = Network { mode: NetMode::None, ..Network::default() },
-        Some("host") => network.host_loopback |= ledger.granted(Grant::BuildHostLoopback, Source::File),
-        Some(name) => {
-            ledger.notice(format!("build.options: --network={name} is ignored: a build has its own network"));
-        }
-    }
-    network
 }

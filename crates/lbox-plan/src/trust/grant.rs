@@ -90,7 +90,6 @@ pub enum Grant {
 pub enum BuildInput {
     Dockerfile,
     Context,
-    Feature,
     Secret,
 }
 
@@ -99,7 +98,6 @@ impl BuildInput {
         match self {
             Self::Dockerfile => "Dockerfile",
             Self::Context => "build context",
-            Self::Feature => "Feature",
             Self::Secret => "secret file",
         }
     }
@@ -190,7 +188,7 @@ impl Grant {
             Self::NetworkRule { rule } => format!("Let the box connect to {rule}, even on a private network"),
             Self::OpenNetwork => "Let the box reach the internet, which your settings turn off".into(),
             Self::BuildPath { role, path, .. } => {
-                format!("Let the build read the {} {}, and put it in the image", role.name(), path.display())
+                format!("Let the build read the {} {}", role.name(), path.display())
             }
             Self::BuildVariable { name } => {
                 format!("Put the value of your variable {name} into the build, which can keep it in the image")
