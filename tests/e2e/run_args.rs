@@ -72,7 +72,6 @@ fn what_has_no_effect_is_named() {
         "app",
         json!({
             "runArgs": ["--pid=host", "--ipc", "host", "--memory=1g", "--log-driver", "none", "--sysctl=vm.swappiness=1"],
-            "features": { "example.com/features/go:1": {} },
             "hostRequirements": { "cpus": 4096, "memory": "900tb", "storage": "900tb", "gpu": true },
             "securityOpt": ["apparmor=strict"],
             "secrets": { "SHOP_KEY": { "description": "From the dashboard" } },
@@ -87,7 +86,6 @@ fn what_has_no_effect_is_named() {
         "--memory",
         "--log-driver",
         "vm.swappiness",
-        "features/go",
         "4096 CPUs",
         "of memory",
         "of free storage",
@@ -108,16 +106,11 @@ fn what_has_no_effect_is_named() {
 }
 
 #[test]
-fn a_build_or_compose_project_is_refused_by_name_and_starts_with_an_image() {
+fn a_compose_project_is_refused_by_name_and_starts_with_an_image() {
     let world = World::new();
     let compose = json!({ "dockerComposeFile": "compose.yml", "service": "app", "workspaceFolder": "/code" });
-    for (name, config, kind) in [
-        ("built", json!({ "build": { "dockerfile": "Dockerfile" } }), "Dockerfile"),
-        ("composed", compose, "Compose"),
-    ] {
-        let project = world.project(name, config);
-        project.lbox(["up"]).fails().says(kind).says("--image");
-        project.lbox(["up", "--image", BUSYBOX]).ok().says(kind);
-        project.sh("test -d .devcontainer").ok();
-    }
+    let project = world.project("composed", compose);
+    project.lbox(["up"]).fails().says("Compose").says("--image");
+    project.lbox(["up", "--image", BUSYBOX]).ok().says("Compose");
+    project.sh("test -d .devcontainer").ok();
 }

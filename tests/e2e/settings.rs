@@ -34,9 +34,9 @@ fn a_change_applies_at_the_next_start_and_a_mistake_shows_its_line() {
     let project = busybox(&world, "app", json!({}));
     project.lbox(["up"]).ok();
     world.settings("env.A = \"new\"\n[features.\"example.com/features/go:1\"]\n");
-    project.lbox(["up"]).ok().says("have changed since the box started");
+    project.lbox(["up"]).ok().says("have changed since the box started").says("Features in your settings");
     project.lbox(["stop"]).ok();
-    project.sh("echo $A").ok().prints("new").says("features/go");
+    project.sh("echo $A").ok().prints("new");
 
     world.settings("\nkeep_hom = []\n");
     project.lbox(["up"]).fails().says("config.toml:2").says("keep_hom");

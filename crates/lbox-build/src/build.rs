@@ -35,7 +35,7 @@ pub struct Build {
 pub fn build(dirs: &Dirs, store: &Store, build: &Build, progress: &mut dyn Progress) -> Result<Image> {
     check_depth(&build.recipe)?;
     let mut state = State::new(dirs, build, Cache::new(store.builds(), build));
-    if state.advance(progress)?.is_empty() {
+    if state.advance()?.is_empty() {
         return add_image(store, build, &state);
     }
     namespace::run(dirs, |caller: BorrowedFd| {
@@ -43,6 +43,11 @@ pub fn build(dirs: &Dirs, store: &Store, build: &Build, progress: &mut dyn Progr
         Scheduler::new(&mut state, &workshop, progress).run(caller)?;
         add_image(store, build, &state)
     })
+}
+
+/// Whether [`build`] would run no step, so that `cacheFrom` has nothing to add.
+pub fn is_cached(dirs: &Dirs, store: &Store, build: &Build) -> Result<bool> {
+    Ok(State::new(dirs, build, Cache::new(store.builds(), build)).advance()?.is_empty())
 }
 
 fn add_image(store: &Store, build: &Build, state: &State) -> Result<Image> {

@@ -19,7 +19,7 @@ pub mod copy;
 pub mod run;
 pub mod remote;
 
-pub use build::{Build, build};
+pub use build::{Build, build, is_cached};
 pub use progress::{Heading, Progress};
 pub use context::Context;
 pub use run::RunSettings;

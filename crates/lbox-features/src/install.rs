@@ -49,7 +49,8 @@ impl Resolved {
         for node in &self.nodes {
             set_variables(&mut stage.config.env, &node.package.manifest.container_env)
                 .map_err(|error| error.during(format!("Feature {}: containerEnv", node.id)))?;
-            let mut context = format!("feature:{}", node.package.digest.as_ref().map_or("local", Digest::hex));
+            let mut context =
+                format!("feature:{}", node.package.digest.as_ref().map_or("local", Digest::hex));
             if contexts.get(&context).is_some_and(|root| *root != node.package.root) {
                 context += &contexts.len().to_string();
             }

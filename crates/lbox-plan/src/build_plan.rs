@@ -52,6 +52,8 @@ pub struct FeaturePlan {
     pub team: Vec<Feature>,
     /// From the user's settings. The project's lock file says nothing of them.
     pub personal: Vec<Feature>,
+    /// The granted folder of each local Feature that lies outside the project, by its id.
+    pub outside: BTreeMap<String, PathBuf>,
     pub install_order: Vec<String>,
     /// The `devcontainer.json`, where local Features start from and the lock file lies beside.
     pub config: PathBuf,

@@ -89,11 +89,15 @@ impl Hinted for Error {
             Self::Expansion(problem) => return problem.hint(),
             Self::TooMany { .. } => "remove those that the project does not need",
             Self::Unsupported(_) => "name a prebuilt image with --image REF, or use --image host",
-            Self::BuildPathNotGranted { .. } => "approve it with --trust, or name a prebuilt image with --image REF",
+            Self::BuildPathNotGranted { .. } => {
+                "approve it with --trust, or name a prebuilt image with --image REF"
+            }
             Self::MissingBuildPath { .. } | Self::NotAFolder { .. } => {
                 "paths are relative to devcontainer.json, but those in build.options to the project"
             }
-            Self::ImageVariableDeclined(_) | Self::ImageNotGranted => "pass --image REF, or change your answer with `lbox trust`",
+            Self::ImageVariableDeclined(_) | Self::ImageNotGranted => {
+                "pass --image REF, or change your answer with `lbox trust`"
+            }
             Self::FolderNotGranted { .. } | Self::NestingNotGranted { .. } => {
                 "open a project's own folder, or approve this one; `lbox trust` shows your answers"
             }

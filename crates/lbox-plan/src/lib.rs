@@ -40,7 +40,7 @@ pub use host::{Host, ImageFacts};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
-pub use planner::{ImageSource, Planned, Survey, build_plan, image_source, needs_build, plan, survey};
+pub use planner::{ImageSource, Planned, Survey, build_outline, build_plan, image_source, plan, survey};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
 pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};

@@ -9,9 +9,9 @@ use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Fingerprint, NetMode};
 use crate::error::Error;
 use crate::host_path::{Resolved, git_root};
+use crate::{Fingerprint, NetMode};
 
 /// The value of `--image` that stands for the host's own `/usr`.
 pub const HOST_IMAGE: &str = "host";
@@ -34,6 +34,9 @@ pub struct Project {
     /// The Dockerfile and the local Features, as they were when the box's image was built.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub built_from: Vec<Fingerprint>,
+    /// [`crate::Settings::features_digest`] at that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub personal_features: Option<String>,
 }
 
 /// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
@@ -75,7 +78,17 @@ impl Project {
     /// A canonical folder with no configuration, which gets the host image.
     pub fn bare(folder: PathBuf) -> Self {
         let git_root = git_root(&folder).map(Into::into);
-        Self { folder, config: None, image: None, net: None, git_root, within: None, env_file_names: None, built_from: Vec::new() }
+        Self {
+            folder,
+            config: None,
+            image: None,
+            net: None,
+            git_root,
+            within: None,
+            env_file_names: None,
+            built_from: Vec::new(),
+            personal_features: None,
+        }
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {

@@ -32,8 +32,9 @@ pub fn pull(context: &Context, reference: &Reference) -> Result<Image> {
 pub fn push(context: &Context, image: &Image, reference: &Reference) -> Result<Digest> {
     let source = Source::prepare(reference, &registries(context)?, &context.user.home)?;
     output::step(format!("Pushing {}", reference.short()));
-    let digest =
-        Outer::run(&context.dirs.data, || lbox_image::push(&context.store(), image, &source, &Bars::default()))?;
+    let digest = Outer::run(&context.dirs.data, || {
+        lbox_image::push(&context.store(), image, &source, &Bars::default())
+    })?;
     output::step(format!("Pushed {} as {digest}", reference.short()));
     Ok(digest)
 }
@@ -42,7 +43,9 @@ pub fn push(context: &Context, image: &Image, reference: &Reference) -> Result<D
 pub fn import_cache(context: &Context, reference: &Reference, scope: &str) -> Result<usize> {
     let source = Source::prepare(reference, &registries(context)?, &context.user.home)?;
     output::step(format!("Looking for built steps in {}", reference.short()));
-    Outer::run(&context.dirs.data, || lbox_image::import_cache(&context.store(), &source, scope, &Bars::default()))
+    Outer::run(&context.dirs.data, || {
+        lbox_image::import_cache(&context.store(), &source, scope, &Bars::default())
+    })
 }
 
 pub fn registries(context: &Context) -> Result<Registries> {

@@ -10,8 +10,10 @@
 mod cache;
 mod copy;
 mod differential;
+mod project;
 mod run;
 mod schedule;
+mod prebuild;
 mod remote;
 mod site;
 

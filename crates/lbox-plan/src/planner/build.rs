@@ -18,8 +18,7 @@ use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{
     BuildBase, BuildInput, BuildOutline, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host,
-    ImageFacts, ImageSource, NamedContext, Project, Service, Source,
-    StepSettings,
+    ImageFacts, ImageSource, NamedContext, Project, Service, Source, StepSettings,
 };
 
 pub(super) const MAX_FILE_SIZE: usize = 1 << 20;
@@ -123,7 +122,8 @@ impl Wanted {
     }
 
     pub fn outline(self) -> Option<BuildOutline> {
-        let (dockerfile, context) = self.places.main.map(|(file, folder)| (file.path.real, folder.path.real)).unzip();
+        let (dockerfile, context) =
+            self.places.main.map(|(file, folder)| (file.path.real, folder.path.real)).unzip();
         let target = self.options.target.or(self.build.and_then(|build| build.target));
         let features = self.features.team.into_iter().chain(self.features.personal).map(|it| it.id).collect();
         let outline = BuildOutline { dockerfile, context, target, features };

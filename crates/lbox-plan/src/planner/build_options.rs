@@ -44,7 +44,8 @@ impl BuildOptions {
         let mut options = Self::default();
         for Flag { name, value } in parsed.flags {
             let taken = options.take(&name, &value, ledger);
-            let taken = taken.map_err(|error| Report::from(error).during(format!("build.options --{name}")))?;
+            let taken =
+                taken.map_err(|error| Report::from(error).during(format!("build.options --{name}")))?;
             if !taken && !NEEDLESS.split(' ').any(|flag| flag == name) {
                 let dashes = if name.chars().count() == 1 { "-" } else { "--" };
                 ledger.notice(format!(
@@ -76,16 +77,19 @@ impl BuildOptions {
                 self.labels.insert(key.into(), text.into());
             }
             "build-context" => {
-                let (key, place) = pair
-                    .filter(|(key, place)| !key.is_empty() && !place.is_empty())
-                    .ok_or_else(|| Error::invalid("context", value, "NAME=FOLDER or NAME=docker-image://REF"))?;
+                let (key, place) =
+                    pair.filter(|(key, place)| !key.is_empty() && !place.is_empty()).ok_or_else(|| {
+                        Error::invalid("context", value, "NAME=FOLDER or NAME=docker-image://REF")
+                    })?;
                 self.contexts.insert(key.into(), place.into());
             }
             "secret" => self.secrets.extend([secret(value, ledger)?]),
             "ssh" => {
                 self.ssh = true;
                 if pair.is_some_and(|(_, path)| path != crate::Service::Agent.socket()) {
-                    ledger.notice("build.options: --ssh gives the confirming agent, never a key or socket by path");
+                    ledger.notice(
+                        "build.options: --ssh gives the confirming agent, never a key or socket by path",
+                    );
                 }
             }
             "target" => self.target = Some(value.into()),

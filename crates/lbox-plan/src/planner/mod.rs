@@ -1,8 +1,10 @@
 //! From a project to its Plan. Whatever reaches the host passes through [`Ledger::ask`].
 
 mod build;
+mod build_features;
 mod build_options;
 mod build_paths;
+mod build_steps;
 mod environment;
 mod image;
 mod kernel;
@@ -21,7 +23,7 @@ use std::path::PathBuf;
 
 use lbox_base::Result;
 
-pub use self::build::{build_plan, needs_build};
+pub use self::build::{build_outline, build_plan};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;

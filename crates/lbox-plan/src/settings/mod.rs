@@ -101,6 +101,12 @@ pub(crate) fn file(dirs: &Dirs) -> PathBuf {
 }
 
 impl Settings {
+    /// Changes when the Features or their options do. `None` if there are none.
+    pub fn features_digest(&self) -> Option<String> {
+        let digest = || lbox_base::text::short_hash(serde_json::json!(self.features).to_string(), 32);
+        (!self.features.is_empty()).then(digest)
+    }
+
     /// The global settings, with those of a canonical project folder laid over them.
     pub fn load(dirs: &Dirs, home: &Path, project: Option<&Path>) -> Result<Self> {
         let mut global = SettingsFile::read(file(dirs))?.parse()?;

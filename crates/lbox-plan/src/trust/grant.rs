@@ -90,6 +90,7 @@ pub enum Grant {
 pub enum BuildInput {
     Dockerfile,
     Context,
+    Feature,
     Secret,
 }
 
@@ -98,6 +99,7 @@ impl BuildInput {
         match self {
             Self::Dockerfile => "Dockerfile",
             Self::Context => "build context",
+            Self::Feature => "Feature",
             Self::Secret => "secret file",
         }
     }
@@ -132,9 +134,10 @@ impl Grant {
 
     pub fn exposes(&self) -> &[Exposed] {
         match self {
-            Self::Folder { exposes, .. } | Self::GitRoot { exposes, .. } | Self::Mount { exposes, .. } | Self::BuildPath { exposes, .. } => {
-                exposes
-            }
+            Self::Folder { exposes, .. }
+            | Self::GitRoot { exposes, .. }
+            | Self::Mount { exposes, .. }
+            | Self::BuildPath { exposes, .. } => exposes,
             _ => &[],
         }
     }

@@ -9,13 +9,19 @@ use super::{BuildFlags, Builder, Draft};
 use crate::{images, output};
 
 impl Builder<'_> {
-    pub(super) fn add_features(&self, plan: &FeaturePlan, flags: BuildFlags, draft: &mut Draft) -> Result<()> {
+    pub(super) fn add_features(
+        &self,
+        plan: &FeaturePlan,
+        flags: BuildFlags,
+        draft: &mut Draft,
+    ) -> Result<()> {
         let resolved = lbox_features::resolve(&Request {
             features: &plan.team,
             personal: &plan.personal,
             override_order: &plan.install_order,
             config_file: &plan.config,
             project: self.project,
+            outside: &plan.outside,
             lock: match flags {
                 BuildFlags { frozen_lockfile: true, .. } => LockMode::Frozen,
                 BuildFlags { update_lockfile: true, .. } => LockMode::Update,

@@ -94,8 +94,20 @@ impl Builder<'_> {
             run: run_settings(&plan.steps, agent.as_ref())?,
         };
         let (dirs, store) = (&self.context.dirs, self.context.store());
+        let may_import = !plan.cache_from.is_empty() && !flags.no_cache;
+        if may_import && !lbox_build::is_cached(dirs, &store, &build)? {
+            plan.cache_from.iter().for_each(|name| self.import_cache(name, &build.project));
+        }
         let image = lbox_build::build(dirs, &store, &build, &mut progress::Display::default())?;
         Ok(Built { image, inputs: draft.inputs })
+    }
+
+    /// No build fails for want of a cache, which often has not been pushed yet.
+    fn import_cache(&self, name: &str, scope: &str) {
+        let import = || images::import_cache(self.context, &name.parse()?, scope);
+        if let Err(report) = import() {
+            output::notice(report.during(format!("cacheFrom: {name} is not used")));
+        }
     }
 
     /// Pulls an image once at most, however many stages name it.
@@ -111,7 +123,10 @@ impl Builder<'_> {
     }
 }
 
-fn from_dockerfile(plan: &DockerfilePlan, find_image: &mut dyn FnMut(&str) -> Result<Image>) -> Result<Draft> {
+fn from_dockerfile(
+    plan: &DockerfilePlan,
+    find_image: &mut dyn FnMut(&str) -> Result<Image>,
+) -> Result<Draft> {
     let dockerfile = Dockerfile::parse(&plan.file.real, &plan.text)?;
     let mut options = Options {
         target: plan.target.clone(),
@@ -120,7 +135,8 @@ fn from_dockerfile(plan: &DockerfilePlan, find_image: &mut dyn FnMut(&str) -> Re
         platform: plan.platform.clone(),
         ..Options::default()
     };
-    let mut contexts = BTreeMap::from([(MAIN_CONTEXT.into(), Files::open(&plan.context, Some(&plan.file.real))?)]);
+    let mut contexts =
+        BTreeMap::from([(MAIN_CONTEXT.into(), Files::open(&plan.context, Some(&plan.file.real))?)]);
     for (name, context) in &plan.contexts {
         let kind = match context {
             NamedContext::Image(image) => lbox_recipe::NamedContext::Image(image.clone()),
@@ -143,6 +159,10 @@ fn run_settings(steps: &StepSettings, agent: Option<&Agent>) -> Result<RunSettin
         secrets: steps.secrets.iter().map(|(id, secret)| (id.clone(), secret.0.clone())).collect(),
         ssh_agent: agent.map(Agent::socket),
         shm_size: steps.shm_size,
-        ulimits: steps.ulimits.iter().map(|it| Limit { name: it.name.clone(), soft: it.soft, hard: it.hard }).collect(),
+        ulimits: steps
+            .ulimits
+            .iter()
+            .map(|it| Limit { name: it.name.clone(), soft: it.soft, hard: it.hard })
+            .collect(),
     })
 }

@@ -53,8 +53,6 @@ impl Display {
 }
 
 impl Progress for Display {
-    fn cached(&mut self, _: Heading) {}
-
     fn started(&mut self, step: Heading) {
         let words = shorten(&text::one_line(&one_row(&step.origin.text)), MAX_HEADING);
         self.say(step, &words);

@@ -3,8 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use lbox_base::text::one_line;
 use lbox_base::{Report, Result};
+use lbox_plan::{BuildOutline, Description};
 use lbox_supervisor::boxes::BoxDir;
+use serde::Serialize;
 
 use crate::context::{self, Context};
 use crate::output;
@@ -18,7 +21,7 @@ pub struct Config {
     /// Use this devcontainer.json
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Print `configuration` and `workspace` as one JSON object
+    /// Print `configuration`, `workspace` and any `build` as one JSON object
     #[arg(long)]
     json: bool,
 }
@@ -39,12 +42,35 @@ impl Config {
             return Err(report.or_hint("`lbox init` writes one; without one, `lbox up` uses the host image"));
         };
 
-        let description = lbox_plan::describe(&project, &context.host(&folder)?)?;
-        description.warnings.iter().for_each(output::notice);
+        let host = context.host(&folder)?;
+        let description = lbox_plan::describe(&project, &host)?;
+        let (build, notices) = lbox_plan::build_outline(&project, &host)?.unzip();
+        description.warnings.iter().chain(notices.iter().flatten()).for_each(output::notice);
         if self.json {
-            return output::json(&description);
+            return output::json(&Shown { description, build });
         }
-        output::step(lbox_base::text::one_line(&format!("From {}:", file.path.display())));
-        output::json(&description.configuration)
+        output::step(one_line(&format!("From {}:", file.path.display())));
+        output::json(&description.configuration)?;
+        build.into_iter().for_each(show_build);
+        Ok(())
+    }
+}
+
+#[derive(Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    description: Description,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    build: Option<BuildOutline>,
+}
+
+fn show_build(BuildOutline { dockerfile, context, target, features }: BuildOutline) {
+    let text = |path: PathBuf| path.display().to_string();
+    let parts = [("Dockerfile", dockerfile.map(text)), ("Context", context.map(text)), ("Target", target)];
+    output::step("The build:");
+    for (name, value) in parts.into_iter().chain(features.into_iter().map(|id| ("Feature", Some(id)))) {
+        if let Some(value) = value {
+            output::step(format!("  {name:10}  {}", one_line(&value)));
+        }
     }
 }

@@ -27,7 +27,10 @@ impl Starter<'_> {
         }
         let project = Project { within: self.context.box_around(&self.folder), ..project };
         let scope = Scope::Image { may_initialize: Running::find(&self.dir)?.is_none() };
-        let mut grants = Grants::load(&project, &self.host, flags)?.within(scope);
+        // The image may be for a whole team.
+        let mut host = self.host.clone();
+        host.settings.features.clear();
+        let mut grants = Grants::load(&project, &host, flags)?.within(scope);
         if scope == (Scope::Image { may_initialize: false }) && grants.has_initialize()? {
             output::notice("initializeCommand is not run, as the running box could change what it calls");
         }
@@ -51,14 +54,20 @@ impl Starter<'_> {
         let old = self.old_base();
         let confirmed = self.confirm_before_build(project, old.as_ref(), grants, flags)?;
         let was_stopped = self.initialize(grants, None)?;
-        let builder =
-            Builder { context: self.context, project: &self.folder, flags: build, name: None, metadata: Default::default() };
+        let builder = Builder {
+            context: self.context,
+            project: &self.folder,
+            flags: build,
+            name: None,
+            metadata: Default::default(),
+        };
         let Built { image, inputs } = run(&builder, old.as_ref(), grants).inspect_err(|_| {
             if was_stopped {
                 self.bring_back();
             }
         })?;
         project.built_from = inputs;
+        project.personal_features = self.host.settings.features_digest();
 
         let base = Base::of_built(image);
         if let Some(record) = &self.record {

@@ -30,7 +30,7 @@ impl Starter<'_> {
     fn replace(&self, mut project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
         let mut grants = Grants::load(&project, &self.host, flags)?.within(Scope::NewBox);
         let source = grants.image_source()?;
-        let base = if grants.needs_build()? {
+        let base = if lbox_plan::build_outline(&project, &self.host)?.is_some() {
             self.prepare_built(&mut project, &mut grants, flags, build)?
         } else {
             self.prepare(&project, source.as_ref(), &mut grants, flags, build.pull)?
@@ -58,12 +58,20 @@ impl Starter<'_> {
     }
 
     /// Gets the image and every answer, and runs `initializeCommand`.
-    fn prepare(&self, project: &Project, source: Option<&Reference>, grants: &mut Grants<'_>, flags: GrantFlags, pull: bool) -> Result<Base> {
+    fn prepare(
+        &self,
+        project: &Project,
+        source: Option<&Reference>,
+        grants: &mut Grants<'_>,
+        flags: GrantFlags,
+        pull: bool,
+    ) -> Result<Base> {
         let wants_initialize = grants.wants_initialize()?;
         // The user gets one list, with the image's requests in it, unless `initializeCommand` must run
         // first: it may be what logs in to the registry.
-        let must_pull = pull || source
-            .map_or(Ok(false), |name| self.context.store().find(name).map(|found| found.is_none()))?;
+        let must_pull = pull
+            || source
+                .map_or(Ok(false), |name| self.context.store().find(name).map(|found| found.is_none()))?;
         let get_base = |grants: &Grants<'_>| -> Result<Base> {
             if let Some(reference) = source.filter(|_| pull) {
                 images::pull(self.context, reference)?;

@@ -4,7 +4,8 @@ use clap::Args;
 use lbox_base::{Report, Result};
 use lbox_image::Reference;
 use lbox_plan::{
-    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey, Task,
+    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey,
+    Task,
 };
 
 use super::screen;
@@ -67,10 +68,6 @@ impl<'a> Grants<'a> {
                 ImageSource::NeedsGrants(requests) => self.decide(&requests)?,
             }
         }
-    }
-
-    pub fn needs_build(&self) -> Result<bool> {
-        lbox_plan::needs_build(&self.project, self.host, self.in_force())
     }
 
     pub fn build_plan(&self, old_image: Option<&ImageFacts>) -> Result<Option<BuildPlan>> {

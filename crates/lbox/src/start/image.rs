@@ -40,7 +40,9 @@ impl Base {
             if name.starts_with(BUILT) {
                 return report.or_hint("`lbox rebuild` builds it again");
             }
-            report.or_hint(format!("`lbox pull {name}` restores it unless that name has moved on; else `lbox rebuild`"))
+            report.or_hint(format!(
+                "`lbox pull {name}` restores it unless that name has moved on; else `lbox rebuild`"
+            ))
         })?;
         Ok(Self::of_image(record.image.clone(), image))
     }

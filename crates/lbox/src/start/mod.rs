@@ -64,6 +64,11 @@ impl<'a> Starter<'a> {
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {
             return self.create(project, grants, BuildFlags::default());
         }
+        if record.image_id.is_some()
+            && record.project.personal_features != self.host.settings.features_digest()
+        {
+            output::notice("the Features in your settings have changed; `lbox rebuild` applies them");
+        }
         match self.find_current()? {
             Some(running) => self.refresh(record, running, grants),
             None => {

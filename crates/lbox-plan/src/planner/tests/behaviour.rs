@@ -167,8 +167,14 @@ fn what_is_not_supported_yet_is_refused_or_named() {
         r#"{"dockerComposeFile": "c.yml", "service": "s", "features": {"team": {}}, "remoteUser": "node"}"#,
     ] {
         let mut project = world.project(text);
-        let refusal = source(&project).unwrap_err();
-        assert!(refusal.message.contains("not supported yet") && refusal.hint.unwrap().contains("--image"));
+        if text.contains("Compose") {
+            let refusal = source(&project).unwrap_err();
+            assert!(
+                refusal.message.contains("not supported yet") && refusal.hint.unwrap().contains("--image")
+            );
+        } else {
+            assert_eq!(source(&project), Ok(ImageSource::Dockerfile));
+        }
 
         project.image = Some("host".into());
         assert_eq!(source(&project), Ok(ImageSource::Host));

@@ -1,4 +1,5 @@
 mod behaviour;
+mod build;
 mod grants;
 mod paths;
 
