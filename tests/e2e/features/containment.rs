@@ -49,9 +49,11 @@ fn a_local_feature_cannot_lead_out_of_the_project() {
     link(other.path.join(".devcontainer/tool"), "linked");
     write_local(&project, "asks", json!({ "dependsOn": { "./linked": {} } }), "true");
 
-    for feature in ["../../other/.devcontainer/tool", "./linked", "./asks"] {
+    project.configure(config(json!({ "../../other/.devcontainer/tool": {} })));
+    project.lbox(["build"]).fails().says("Let the build read the Feature");
+    for feature in ["./linked", "./asks"] {
         project.configure(config(json!({ feature: {} })));
-        project.lbox(["build", "--trust"]).fails().says(feature.rsplit('/').next().unwrap());
+        project.lbox(["build", "--trust"]).fails().says(&feature[2..]);
     }
     project.configure(config(json!({ "./tool": {} })));
     project.lbox(["up"]).ok();
