@@ -96,6 +96,7 @@ need_devcontainer_cli() {
 need_engine_tests() {
     need_engine
     need_devcontainer_cli
+    allow_user_namespaces lbox-tests-podman "$cache/podman/bin/podman"
     once testcontainers install_testcontainers
     need_image podman/stable busybox podman
     need_image library/docker busybox musl docker_cli

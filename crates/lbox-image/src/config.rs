@@ -74,11 +74,20 @@ pub struct RunConfig {
 #[serde(default, rename_all = "PascalCase")]
 struct RunHealthcheck {
     test: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "is_unset")]
     interval: i64,
+    #[serde(skip_serializing_if = "is_unset")]
     timeout: i64,
+    #[serde(skip_serializing_if = "is_unset")]
     start_period: i64,
+    #[serde(skip_serializing_if = "is_unset")]
     start_interval: i64,
+    #[serde(skip_serializing_if = "is_unset")]
     retries: i64,
+}
+
+fn is_unset(number: &i64) -> bool {
+    *number == 0
 }
 
 impl RunConfig {

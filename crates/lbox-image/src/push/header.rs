@@ -1,6 +1,6 @@
 //! Writes a tar header, after PAX records for what does not fit in it.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use tar::EntryType;
 
@@ -60,7 +60,7 @@ impl Header {
 
 /// Fills the last block of `size` bytes of data.
 pub fn pad(size: u64, out: &mut impl Write) -> io::Result<()> {
-    out.write_all(&[0; BLOCK][..(size.wrapping_neg() % BLOCK as u64) as usize])
+    io::copy(&mut io::repeat(0).take(size.wrapping_neg() % BLOCK as u64), out).map(drop)
 }
 
 /// `LENGTH KEY=VALUE\n`, where the length counts its own digits.
