@@ -61,9 +61,15 @@ impl<'a> Cache<'a> {
         Ok(layer)
     }
 
-    fn find_own(&self, key: &Key, parent: Option<&Path>) -> Option<Layer> {
-        let imported = || self.builds.find_imported(self.project, &key.portable, parent);
-        let layer = self.builds.find(self.project, &key.exact).or_else(imported)?;
+    /// A layer from `cacheFrom`.
+    pub fn find_imported(&self, portable_key: &str, parent: Option<&Path>) -> Option<Layer> {
+        let layer = self.builds.find_imported(self.project, portable_key, parent)?;
         Some(Layer { path: layer.path, is_shared: false })
+    }
+
+    fn find_own(&self, key: &Key, parent: Option<&Path>) -> Option<Layer> {
+        let own = self.builds.find(self.project, &key.exact);
+        own.map(|layer| Layer { path: layer.path, is_shared: false })
+            .or_else(|| self.find_imported(&key.portable, parent))
     }
 }

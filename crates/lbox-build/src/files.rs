@@ -6,7 +6,7 @@ use lbox_image::{BuiltStep, Image};
 use lbox_recipe::Origin;
 
 use crate::cache::Layer;
-use crate::key::{self, Key};
+use crate::key;
 
 /// The default is `scratch`.
 #[derive(Debug, Clone, Default)]
@@ -25,16 +25,21 @@ impl Files {
         Self { layers: image.layers.clone(), name: key::hash(&layer_names(&image.layers)), ..Self::default() }
     }
 
-    pub fn add(&mut self, Layer { path, is_shared }: Layer, key: &Key, origin: &Origin) {
+    /// The top layer, unless it is the base image's.
+    pub fn last_step(&self) -> Option<&Path> {
+        self.steps.last().map(|step| step.layer.as_path())
+    }
+
+    pub fn add(&mut self, Layer { path, is_shared }: Layer, portable_key: &str, origin: &Origin) {
         self.steps.push(BuiltStep {
-            key: key.portable.clone(),
+            key: portable_key.into(),
             layer: path.clone(),
             text: origin.text.clone(),
         });
         // Layers from a registry may be alike, and overlayfs takes no folder twice.
         self.layers.retain(|layer| *layer != path);
         self.layers.push(path);
-        self.name.clone_from(&key.portable);
+        self.name = portable_key.into();
         self.is_private |= !is_shared;
     }
 }

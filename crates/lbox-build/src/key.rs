@@ -85,6 +85,11 @@ pub fn downloads(action: &Action) -> Vec<&Remote> {
     remotes.collect()
 }
 
+/// Whether its key is known before it runs.
+pub fn is_known_ahead(action: &Action) -> bool {
+    downloads(action).into_iter().all(is_pinned)
+}
+
 /// Whether its content is known without asking the server.
 pub fn is_pinned(remote: &Remote) -> bool {
     match remote {

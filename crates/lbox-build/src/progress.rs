@@ -13,10 +13,9 @@ pub struct Heading<'a> {
     pub origin: &'a Origin,
 }
 
-/// Once a step has to run, the calls come from a forked child, which must keep to one thread.
+/// It hears nothing of cached steps. The calls come from a forked child, which must keep to one thread.
 /// The steps of independent stages overlap.
 pub trait Progress {
-    fn cached(&mut self, step: Heading);
     fn started(&mut self, step: Heading);
     /// A line of either stream, without its end.
     fn line(&mut self, step: Heading, line: &str);

@@ -88,7 +88,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     fn start_what_is_due(&mut self) -> Result<()> {
-        for due in self.state.advance(self.progress)? {
+        for due in self.state.advance()? {
             // Two stages that begin alike must get the same layer, since the cache keeps only one.
             let is_taken = |job: &Job| job.due.key == due.key;
             if self.jobs.len() < MAX_JOBS && !self.jobs.iter().any(is_taken) {

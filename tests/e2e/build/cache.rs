@@ -149,6 +149,24 @@ fn cache_from_serves_another_machine_and_one_project_and_never_mixes_images() {
 }
 
 #[test]
+fn cache_from_spares_a_stage_that_is_only_copied_from() {
+    let world = World::new();
+    let steps = "COPY source /\nRUN echo ran compiler; cp /source /program";
+    let result = "COPY --from=0 /program /\nRUN echo ran last";
+    let project = on_busybox(&world, "app", &format!("{steps}\nFROM {BUSYBOX}\n{result}"));
+    project.write("source", "one");
+    let (image, elsewhere) = ("localhost:5000/prebuilt", world.user.home.join("another machine"));
+    build(&project).args(["--push", image]).env("XDG_DATA_HOME", elsewhere).ok();
+
+    configure_build(&project, json!({ "cacheFrom": image }));
+    assert_eq!(ran(&build(&project).ok()), "");
+    assert_eq!(in_result(&project, "cat /program"), "one");
+    project.write("source", "two");
+    assert_eq!(ran(&build(&project).ok()), "compiler last");
+    assert_eq!(in_result(&project, "cat /program"), "two");
+}
+
+#[test]
 fn root_builds_and_finds_its_steps_again() {
     let world = World::new();
     let project = world.root_project("app", json!({ "build": { "dockerfile": "Dockerfile" } }));

@@ -1,5 +1,8 @@
 //! How far each stage has come. It starts on the host, and goes on in the process that runs the steps.
 
+mod imported;
+
+use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use lbox_base::{Dirs, Report, Result};
@@ -11,7 +14,7 @@ use crate::cache::{Cache, Layer};
 use crate::copy::Input;
 use crate::files::{Files, layer_names};
 use crate::key::{self, Audience, Key};
-use crate::progress::{Heading, Progress};
+use crate::progress::Heading;
 
 /// A step that has all of its inputs, and no layer.
 #[derive(Debug, Clone)]
@@ -33,6 +36,10 @@ struct Track {
     due: Option<Due>,
     /// Its next step is running, so a layer that another build makes for it comes too late.
     is_busy: bool,
+    /// `cacheFrom` has been asked for a step ahead of its inputs, in vain.
+    lacks_import: bool,
+    /// The name that its files will have in the end.
+    foreseen: OnceCell<Option<String>>,
 }
 
 #[derive(Debug)]
@@ -49,7 +56,7 @@ impl<'a> State<'a> {
     }
 
     /// Takes every stage as far as the cache reaches, and tells which steps can run now.
-    pub fn advance(&mut self, progress: &mut dyn Progress) -> Result<Vec<Due>> {
+    pub fn advance(&mut self) -> Result<Vec<Due>> {
         for (index, stage) in self.build.recipe.stages.iter().enumerate() {
             if self.tracks[index].is_busy {
                 continue;
@@ -58,19 +65,30 @@ impl<'a> State<'a> {
                 self.tracks[index].files =
                     stage.base.as_ref().map_or_else(|| Some(Files::default()), |base| self.files(base));
             }
-            while let Some(due) = self.next(index)? {
-                let is_keyed = key::downloads(self.action(&due)).into_iter().all(key::is_pinned);
-                let Some(layer) = self.find(&due, &due.key).filter(|_| is_keyed) else {
-                    self.tracks[index].due = Some(due);
-                    break;
-                };
-                progress.cached(self.heading(&due));
-                self.add(&due, &due.key, layer);
-            }
+            self.follow_cache(index)?;
         }
-        Ok(self.tracks.iter().filter_map(|track| track.due.clone()).collect())
+        let needed = self.tracks.iter().zip(self.needed_stages()).filter(|(_, is_needed)| *is_needed);
+        Ok(needed.filter_map(|(track, _)| track.due.clone()).collect())
     }
 
+    fn follow_cache(&mut self, stage: usize) -> Result<()> {
+        loop {
+            let Some(due) = self.next(stage)? else {
+                match self.take_imported(stage) {
+                    Some(()) => continue,
+                    None => return Ok(()),
+                }
+            };
+            let Some(layer) = self.find(&due, &due.key).filter(|_| key::is_known_ahead(self.action(&due)))
+            else {
+                self.tracks[stage].due = Some(due);
+                return Ok(());
+            };
+            self.add(&due, &due.key, layer);
+        }
+    }
+
+    /// `None` if the stage is done, or waits for another.
     fn next(&mut self, stage: usize) -> Result<Option<Due>> {
         let track = &mut self.tracks[stage];
         let (step, Some(_), None) = (track.done, &track.files, &track.due) else {
@@ -135,11 +153,11 @@ impl<'a> State<'a> {
         let origin = &self.step(due).origin;
         let track = &mut self.tracks[due.stage];
         (track.done, track.is_busy) = (due.step + 1, false);
-        track.files.get_or_insert_default().add(layer, key, origin);
+        track.files.get_or_insert_default().add(layer, &key.portable, origin);
     }
 
     fn parent(&self, due: &Due) -> Option<PathBuf> {
-        Some(self.tracks[due.stage].files.as_ref()?.steps.last()?.layer.clone())
+        self.tracks[due.stage].files.as_ref()?.last_step().map(Into::into)
     }
 
     fn audience(&self, due: &Due) -> Audience {
