@@ -47,6 +47,17 @@ fn a_step_that_cannot_start_says_why() {
 }
 
 #[test]
+fn options_and_privileges_reach_the_step() {
+    let world = World::new();
+    let steps = "
+RUN [ $(ulimit -n) = 77 ] && grep 'shm .*size=5120k' /proc/mounts && grep '192.0.2.9.named' /etc/hosts
+RUN --security=insecure mount -t tmpfs none /tmp && ip link set eth0 down
+RUN ! mount -t tmpfs none /tmp && ip link show eth0 | grep ,UP";
+    let project = on_busybox(&world, "app", steps);
+    build_with(&project, &["--ulimit=nofile=77", "--shm-size=5m", "--add-host=named:192.0.2.9"]).ok();
+}
+
+#[test]
 fn a_layer_holds_only_what_the_step_did() {
     let world = World::new();
     let layer =
@@ -99,6 +110,8 @@ fn a_cache_outlives_its_build_and_belongs_to_one_project() {
     assert_eq!(count("app", "one"), "1000 700\n/c/passwd\none\n");
     assert_eq!(count("app", "two"), "1000 700\n/c/passwd\none\ntwo\n");
     assert_eq!(count("other", "three"), "1000 700\n/c/passwd\nthree\n");
+    on_busybox(&world, "app", "").lbox(["rm", "--volumes"]).ok().says("cache mounts");
+    assert_eq!(count("app", "four"), "1000 700\n/c/passwd\nfour\n");
 }
 
 /// Two stages that differ only in `$ME` and `$OTHER`, and a third that needs both.

@@ -7,10 +7,22 @@ use std::path::{Path, PathBuf};
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
 use lbox_recipe::{Access, Sharing};
+use lbox_runtime::ids::Outer;
 
-/// Holds all of a project's cache folders. Only U0 can delete it.
+/// Holds all of a project's cache folders.
 pub fn caches_of(dirs: &Dirs, project: &str) -> PathBuf {
     dirs.data.join("build-caches-v1").join(short_hash(project, 32))
+}
+
+/// Call it on the host, while the project has no build running. Tells whether there were any.
+pub fn remove_caches(dirs: &Dirs, project: &str) -> Result<bool> {
+    let folder = caches_of(dirs, project);
+    if !folder.exists() {
+        return Ok(false);
+    }
+    let remove =
+        || fs::remove_dir_all(&folder).with_context(|| format!("cannot delete {}", folder.display()));
+    Outer::run(&dirs.data, remove).map(|()| true)
 }
 
 /// A cache folder that is this step's to use until the value is dropped.

@@ -21,6 +21,7 @@ pub(super) fn assemble(
     stage: &Stage,
 ) -> Result<(Root, Vec<PathBuf>)> {
     // Made through an overlay, the stubs follow the image's symlinks and their parents stay as they were.
+    // They lie on the layers' disk: on two filesystems, an overlay's files seem to `du -x` to be mounts.
     let stubs = work.join("stubs");
     let scratch = overlay(layers, &stubs, work, stage, "stubs")?;
     system.make_mount_points(&scratch)?;

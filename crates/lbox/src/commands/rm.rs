@@ -2,6 +2,7 @@
 
 use clap::Args;
 use lbox_base::{Report, Result};
+use lbox_build::run::{caches_of, remove_caches};
 use lbox_plan::Decisions;
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
@@ -17,7 +18,7 @@ pub struct Rm {
     /// Stop the box first if it is running
     #[arg(short, long)]
     force: bool,
-    /// Delete the project's named volumes too
+    /// Delete the project's named volumes and the cache mounts of its builds too
     #[arg(long)]
     volumes: bool,
 }
@@ -28,10 +29,10 @@ impl Rm {
         if self.volumes
             && self.name.is_none()
             && left_over.record()?.is_none()
-            && !left_over.volume_names()?.is_empty()
+            && (!left_over.volume_names()?.is_empty() || caches_of(&context.dirs, left_over.id()).exists())
         {
             let lock = start::lock(&left_over)?;
-            self.finish_volumes(&left_over)?;
+            self.finish_volumes(context, &left_over)?;
             return left_over.unlock_for_good(lock);
         }
 
@@ -45,7 +46,7 @@ impl Rm {
         // Whatever is put in this folder next is another project.
         Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
         output::step(format!("Removed the box {}", record.name));
-        self.finish_volumes(&dir)?;
+        self.finish_volumes(context, &dir)?;
         dir.unlock_for_good(lock)
     }
 
@@ -58,7 +59,10 @@ impl Rm {
         }
     }
 
-    fn finish_volumes(&self, dir: &BoxDir) -> Result<()> {
+    fn finish_volumes(&self, context: &Context, dir: &BoxDir) -> Result<()> {
+        if self.volumes && remove_caches(&context.dirs, dir.id())? {
+            output::step("Removed the cache mounts of the project's builds");
+        }
         let names = dir.volume_names()?.join(", ");
         if names.is_empty() {
             return Ok(());
