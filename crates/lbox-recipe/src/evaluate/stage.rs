@@ -89,7 +89,7 @@ impl<'a> Evaluator<'a> {
                 let pairs = image.config.env.iter().map(|entry| entry.split_once('=').unwrap_or((entry, "")));
                 (image.config.clone(), pairs.map(|(name, value)| (name.into(), value.into())).collect())
             }
-            _ => (Config::default(), Variables::new()),
+            _ => (Config { working_dir: Some("/".into()), ..Config::default() }, Variables::new()),
         };
         self.count(&(&config, &variables))?;
         let mut scope =
