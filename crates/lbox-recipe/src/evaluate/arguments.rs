@@ -74,8 +74,9 @@ impl Evaluator<'_> {
         let instructions =
             || self.file.globals.iter().chain(self.file.stages.iter().flat_map(|stage| &stage.body));
         let is_written = |name: &str| {
-            instructions().any(|instruction| {
-                matches!(&instruction.command, Command::Arg(all) if all.iter().any(|(written, _)| written == name))
+            instructions().any(|instruction| match &instruction.command {
+                Command::Arg(all) => all.iter().any(|(written, _)| written == name),
+                _ => false,
             })
         };
         let is_predefined = |name: &str| {

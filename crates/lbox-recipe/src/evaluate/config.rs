@@ -9,8 +9,8 @@ use super::Scope;
 use crate::error::{choose, fault, invalid, quoted};
 use crate::syntax::{Command, Flags, Instruction};
 
-const SIGNALS: &str = "ABRT ALRM BUS CHLD CLD CONT FPE HUP ILL INT IO IOT KILL PIPE POLL PROF PWR QUIT RTMAX RTMIN \
-                       SEGV STKFLT STOP SYS TERM TRAP TSTP TTIN TTOU URG USR1 USR2 VTALRM WINCH XCPU XFSZ";
+const SIGNALS: &str = "ABRT ALRM BUS CHLD CLD CONT FPE HUP ILL INT IO IOT KILL PIPE POLL PROF PWR QUIT RTMAX \
+                       RTMIN SEGV STKFLT STOP SYS TERM TRAP TSTP TTIN TTOU URG USR1 USR2 VTALRM WINCH XCPU XFSZ";
 
 pub fn apply(scope: &mut Scope, instruction: &Instruction) -> Result<()> {
     match &instruction.command {

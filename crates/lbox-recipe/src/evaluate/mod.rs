@@ -1,4 +1,4 @@
-//! From instructions to a recipe. A stage is evaluated when it is first needed, so the others ask for no image.
+//! From instructions to a recipe. A stage is evaluated when first needed, so the others ask for no image.
 
 mod arguments;
 mod config;

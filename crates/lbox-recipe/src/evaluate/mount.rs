@@ -29,8 +29,8 @@ const SHARING: [(&str, Sharing); 3] =
     [("shared", Sharing::Shared), ("private", Sharing::Private), ("locked", Sharing::Locked)];
 #[rustfmt::skip]
 const KEYS: [&str; 14] = [
-    "type", "from", "source", "target", "readonly", "readwrite", "id", "sharing", "size", "required", "env", "mode",
-    "uid", "gid",
+    "type", "from", "source", "target", "readonly", "readwrite", "id", "sharing", "size", "required", "env",
+    "mode", "uid", "gid",
 ];
 
 impl Evaluator<'_> {

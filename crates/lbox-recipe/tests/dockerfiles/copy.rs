@@ -19,7 +19,8 @@ fn a_destination_is_absolute_and_stays_a_folder() {
 #[test]
 fn flags_are_expanded() {
     let copy = last_copy(stage(
-        "ARG U=me\nCOPY --chown=$U:\"$U\" --chmod=u+x,go= --link --parents=false --exclude=*.a --exclude=b a /",
+        "ARG U=me\nCOPY --chown=$U:\"$U\" --chmod=u+x,go= --link --parents=false \
+         --exclude=*.a --exclude=b a /",
     ));
     assert_eq!((copy.owner.as_deref(), copy.mode.as_deref()), (Some("me:me"), Some("u+x,go=")));
     assert_eq!((copy.link, copy.parents), (true, false));

@@ -8,13 +8,13 @@ use crate::{evaluate, last_copy, last_run, outcome, stage};
 
 #[rustfmt::skip]
 const STARTS: &[&str] = &[
-    "FROM", "RUN", "RUN --mount=", "COPY", "ADD", "ENV", "ARG", "LABEL", "ONBUILD RUN", "EXPOSE", "VOLUME", "WORKDIR",
-    "HEALTHCHECK", "CMD", "#", "E",
+    "FROM", "RUN", "RUN --mount=", "COPY", "ADD", "ENV", "ARG", "LABEL", "ONBUILD RUN", "EXPOSE", "VOLUME",
+    "WORKDIR", "HEALTHCHECK", "CMD", "#", "E",
 ];
 #[rustfmt::skip]
 const PIECES: &[&str] = &[
-    " ", " ", "a", "a=", "é", "\u{1b}", "\u{202e}", "\r", "\\", "`", "\"", "'", "$", "${a", "}", ":-", "#", "%", "/",
-    "*", "<<E", "<<-", "[", "]", ",", "--from=", "0", " AS ", "dst=", "https://", ".git", "?",
+    " ", " ", "a", "a=", "é", "\u{1b}", "\u{202e}", "\r", "\\", "`", "\"", "'", "$", "${a", "}", ":-", "#",
+    "%", "/", "*", "<<E", "<<-", "[", "]", ",", "--from=", "0", " AS ", "dst=", "https://", ".git", "?",
 ];
 
 fn noise() -> impl Strategy<Value = String> {
