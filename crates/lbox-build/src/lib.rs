@@ -5,21 +5,21 @@
 
 mod build;
 mod cache;
+pub mod context;
+pub mod copy;
 mod failure;
 mod files;
 mod key;
 mod lines;
 mod namespace;
 mod progress;
+pub mod remote;
+pub mod run;
 mod schedule;
 mod state;
 mod step;
-pub mod context;
-pub mod copy;
-pub mod run;
-pub mod remote;
 
 pub use build::{Build, build, is_cached};
-pub use progress::{Heading, Progress};
 pub use context::Context;
+pub use progress::{Heading, Progress};
 pub use run::RunSettings;
