@@ -32,7 +32,7 @@ impl Images {
             Ok([names, id, HumanBytes(image.size).to_string(), format!("{origin} {}", pulled(image))])
         };
         let rows: Vec<_> = images.iter().map(row).collect::<Result<_>>()?;
-        output::table(["IMAGE", "ID", "SIZE", "ORIGIN"], rows.into_iter())
+        output::table(["IMAGE", "ID", "SIZE", "ORIGIN"], rows)
     }
 }
 
