@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use devcontainer_schema::Label;
 use lbox_base::{Report, Result};
-use lbox_image::{Config, Digest};
+use lbox_image::Config;
 use lbox_recipe::{Action, DEFAULT_PATH, Mount, Origin, Recipe, Run, Step, Tree, expand};
 use serde_json::{Map, Value};
 
@@ -49,8 +49,7 @@ impl Resolved {
         for node in &self.nodes {
             set_variables(&mut stage.config.env, &node.package.manifest.container_env)
                 .map_err(|error| error.during(format!("Feature {}: containerEnv", node.id)))?;
-            let mut context =
-                format!("feature:{}", node.package.digest.as_ref().map_or("local", Digest::hex));
+            let mut context = format!("feature:{}", node.id);
             if contexts.get(&context).is_some_and(|root| *root != node.package.root) {
                 context += &contexts.len().to_string();
             }

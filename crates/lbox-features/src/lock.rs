@@ -64,12 +64,6 @@ impl<'a> Lock<'a> {
         integrity(self.found.as_ref().filter(|_| self.mode != LockMode::Update)?.get(id)?)
     }
 
-    /// Refuses, before it is fetched, a Feature that a frozen lock should have and has not.
-    pub fn admit(&self, id: &str, location: &Location) -> Result<(), Error> {
-        let is_missing = self.mode == LockMode::Frozen && is_locked(id, location) && self.pin(id).is_none();
-        if is_missing { Err(self.stale(id)) } else { Ok(()) }
-    }
-
     /// Brings the file in line with `graph`. A file that cannot be written gives a notice.
     pub fn settle(&self, graph: &Graph) -> Result<Option<String>, Error> {
         let found = self.found.clone().unwrap_or_default();

@@ -76,13 +76,7 @@ pub fn resolve(request: &Request<'_>) -> Result<Resolved> {
     };
 
     let mut graph = Graph::default();
-    graph.extend(&absorb_legacy(request.features), &|id, location| {
-        // What a dependency is called may be left out of the lock, if it is there under another id.
-        if request.features.iter().any(|feature| feature.id == id) {
-            lock.admit(id, &location)?;
-        }
-        find(id, location)
-    })?;
+    graph.extend(&absorb_legacy(request.features), &find)?;
     let first: Vec<_> = request.override_order.iter().filter_map(|id| Location::parse(id).ok()).collect();
     order::sort(&graph.nodes, &first)?;
     let unwritten = lock.settle(&graph)?;

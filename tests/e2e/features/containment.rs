@@ -35,10 +35,10 @@ fn an_archive_changes_nothing_outside_its_folder() {
 }
 
 #[test]
-fn a_local_feature_cannot_lead_out_of_the_project() {
+fn a_local_feature_leads_out_of_the_project_only_by_a_grant() {
     let world = World::new();
     let other = world.folder("other");
-    write_local(&other, "tool", json!({}), "true");
+    write_local(&other, "tool", json!({}), "echo granted >> /seen");
     other.write("secret", "hunter2");
     let project = world.folder("app");
     write_local(&project, "tool", json!({}), "cat inside > /seen; cat outside >> /seen || true");
@@ -58,6 +58,12 @@ fn a_local_feature_cannot_lead_out_of_the_project() {
     project.configure(config(json!({ "./tool": {} })));
     project.lbox(["up"]).ok();
     assert_eq!(project.sh("cat /seen").ok().stdout, "control");
+
+    let mut both = config(json!({ "./tool": {}, "../../other/.devcontainer/tool": {} }));
+    both["overrideFeatureInstallOrder"] = json!(["./tool"]);
+    project.configure(both);
+    project.lbox(["rebuild", "--trust"]).ok();
+    assert_eq!(project.sh("cat /seen").ok().stdout, "controlgranted\n");
 }
 
 #[test]

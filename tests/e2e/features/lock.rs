@@ -32,6 +32,7 @@ fn a_lock_holds_a_moved_tag_until_it_is_updated() {
     project.lbox(["rebuild", "--pull", "--frozen-lockfile"]).ok();
     assert_eq!(installed(&project), ["first"]);
 
+    publish(&world, "more", json!({}));
     for features in [json!({}), json!({ id("tool:1"): {}, id("more"): {} })] {
         project.configure(config(features));
         project.lbox(["build", "--frozen-lockfile"]).fails().says("does not match the configuration");
