@@ -39,7 +39,17 @@ impl Builder<'_> {
         }
         let users = Users { container: plan.container_user.as_deref(), remote: plan.remote_user.as_deref() };
         for (name, folder) in resolved.add_to(&mut draft.recipe, users, self.metadata.clone())? {
-            draft.contexts.insert(name, Files::whole(&lbox_base::host_path::real(&folder))?);
+            // A running box may have made it a link since it was checked. `whole` refuses a later one.
+            let real = lbox_base::host_path::real(&folder);
+            let is_allowed =
+                real.starts_with(self.project) || plan.outside.values().any(|path| *path == real);
+            if folder.starts_with(self.project) && !is_allowed {
+                let message = format!("{} now leads out of the project", folder.display());
+                return Err(
+                    lbox_base::Report::new(message).or_hint("stop the box, and check what changed it")
+                );
+            }
+            draft.contexts.insert(name, Files::whole(&real)?);
         }
         Ok(())
     }
