@@ -19,8 +19,8 @@ need_buildah() {
 
 # Distributions have older releases, and its makers publish no program. Go fetches the compiler that it needs.
 buildah_from_source() {
-    need_packages gcc golang-go libc6-dev
+    need_packages gcc golang-go libc6-dev libseccomp-dev pkg-config runc
     GOTOOLCHAIN=auto GOPATH=$cache/go GOBIN=$cache/buildah/bin go install \
-        -tags containers_image_openpgp,exclude_graphdriver_btrfs \
+        -tags containers_image_openpgp,exclude_graphdriver_btrfs,seccomp \
         "github.com/containers/buildah/cmd/buildah@v$buildah_release"
 }
