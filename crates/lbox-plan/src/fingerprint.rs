@@ -61,7 +61,9 @@ impl Walk {
             fs::read_link(path).ok()?.as_os_str().as_bytes().into()
         } else if found.is_dir() {
             self.listing(path)?.into()
-        } else if let Ok(bytes) = Resolved::linkless(path).read(self.bytes_left.min(found.len() as usize)) {
+        } else if found.len() <= self.bytes_left as u64
+            && let Ok(bytes) = Resolved::linkless(path).read(self.bytes_left)
+        {
             self.bytes_left -= bytes.len();
             bytes
         } else {
