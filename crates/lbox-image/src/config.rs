@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 /// All of it is untrusted text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct Config {
     pub user: Option<String>,
     /// As `NAME=value`.

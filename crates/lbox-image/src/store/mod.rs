@@ -97,8 +97,7 @@ struct References {
 }
 
 impl Stored for ImageRecord {
-    /// Version 1 had only pulled layers, and reads as it is.
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 1;
 }
 
 impl Stored for LayerRecord {

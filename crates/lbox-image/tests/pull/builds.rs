@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::time::SystemTime;
 
 use lbox_image::Config;
-use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -60,17 +59,4 @@ fn a_built_image_is_recorded_once_and_cannot_pose_as_a_pulled_one() {
     assert!(add(&format!("debian@{}", digest(b""))).unwrap_err().message.contains("cannot be named"));
     let outside = user.store.add_built(&[user.home.join(&image.id).join("fs")], &config, &[], None);
     assert!(outside.unwrap_err().message.contains("not a layer of the store"));
-}
-
-#[test]
-fn a_record_of_version_1_is_still_read() {
-    let (user, content) = (User::new(), Content::sample());
-    let image = user.pull(&Server::of(content).image()).unwrap();
-    let diff_id = format!("sha256:{}", user.names_in("layers")[0]);
-    let config: Value =
-        json!({"user": "dev", "env": [], "entrypoint": [], "cmd": [], "labels": {}, "volumes": []});
-    let record = json!({"version": 1, "layers": [diff_id], "config": config, "size": 5, "pulled": 1});
-    user.write(&format!("images/v1/images/{}.json", image.id), record.to_string());
-    let read = user.store.get(&image.id).unwrap().unwrap();
-    assert_eq!((read.layers, read.config.user), (image.layers, Some("dev".into())));
 }
