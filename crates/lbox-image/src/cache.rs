@@ -22,7 +22,7 @@ pub struct CachedStep {
 impl CachedStep {
     /// Its layer's entry in the cache. Another image may have another layer for the same key.
     fn name(&self) -> String {
-        format!("{} made {}", self.key, self.diff_id.hex())
+        format!("layer {} of {}", self.diff_id.hex(), self.key)
     }
 }
 

@@ -101,6 +101,13 @@ impl Builds {
         Ok(self.layer(&draft.id))
     }
 
+    /// Makes a built layer that of one more step. In U0.
+    pub fn assign(&self, layer: &Path, scope: &str, key: &str) -> Result<()> {
+        let id = layer.parent().and_then(|folder| Digest::from_hex(folder.file_name()?.to_str()?));
+        let id = id.ok_or(io::Error::from(io::ErrorKind::InvalidInput));
+        id.and_then(|id| link(&id, &self.unsynced.join(step_name(scope, key)))).context("cannot keep a step")
+    }
+
     /// Puts all that was committed on disk with one sync, and clears what killed builds left.
     pub fn flush(&self) -> Result<()> {
         Draft::sweep(&self.store.path("drafts"));
@@ -129,9 +136,10 @@ impl Builds {
     }
 }
 
+/// An image chooses `key`, so it must not be able to name a step that was built here.
 fn imported_key(key: &str, parent: Option<&Path>) -> String {
     let id = parent.and_then(Path::parent).and_then(Path::file_name);
-    id.map_or_else(|| key.to_owned(), |id| format!("{key} on {}", id.display()))
+    format!("imported on {}: {key}", id.unwrap_or_default().display())
 }
 
 fn step_name(scope: &str, key: &str) -> String {

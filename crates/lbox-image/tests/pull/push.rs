@@ -151,6 +151,10 @@ fn the_steps_of_a_pushed_image_fill_one_scope() {
     assert_ne!(find("mine", "also empty", Some(&second)).unwrap(), first);
     assert_eq!((find("project", "empty", None), find("mine", "a", None)), (None, None));
 
+    let own = other.step("empty", "true").layer;
+    import_cache(&other.store, &other.source(&name).unwrap(), "project", &other.events).unwrap();
+    assert_eq!(other.store.builds().find("project", "empty").unwrap().path, own);
+
     assert_eq!(import(&Server::of(Content::sample()).image()), 0);
     assert_eq!(other.events.with("not pushed by lbox"), 1);
 }
