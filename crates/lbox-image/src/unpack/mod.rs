@@ -18,6 +18,7 @@ use archive::{Archive, Entry, truncated};
 use cursor::Cursor;
 pub use metadata::{CAPABILITY, IMAGE_ROOT, MAX_ID, NOBODY, apply_default, is_portable};
 use pax::invalid;
+use plain::Plain;
 pub use plain::{Owners, unpack_archive};
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
@@ -32,13 +33,18 @@ pub const OPAQUE: &[u8] = b".wh..wh..opq";
 const AUFS: &[u8] = b".wh..wh.";
 
 /// Unpacks a layer into the empty directory `root`, or with `plain`, any archive into any directory.
-pub fn unpack(stream: impl BufRead, root: &Path, plain: Option<Owners>) -> Result<LayerRecord> {
+pub fn unpack(stream: impl BufRead, root: &Path, plain: Option<Plain>) -> Result<LayerRecord> {
     let in_store = |source| Error::Store { path: root.to_owned(), source };
     let mut archive = Archive::new(stream);
-    let (owners, is_layer) = (plain.unwrap_or(Owners::Archive), plain.is_none());
+    let (owners, is_layer) = (plain.map_or(Owners::Archive, |plain| plain.owners), plain.is_none());
     let cursor = Cursor::new(root, owners, is_layer).map_err(in_store)?;
     let mut tree = Tree { cursor, owners, is_layer, record: LayerRecord::default() };
+    let mut size = 0u64;
     while let Some(entry) = archive.next().map_err(|error| Error::Corrupt(error.to_string()))? {
+        size = size.saturating_add(entry.size);
+        if let Some(Plain { limit, .. }) = plain.filter(|plain| size > plain.limit) {
+            return Err(Error::TooLarge { what: "archive", limit });
+        }
         tree.add(&entry, archive.data()).map_err(|source| blame(&entry, source))?;
     }
     tree.cursor.finish().map_err(in_store)?;
@@ -90,6 +96,8 @@ impl Tree {
             EntryType::Directory => self.cursor.enter_new(name).and_then(|()| self.describe_dir(entry)),
             EntryType::Link => self.hard_link(parent, name, &entry.link),
             EntryType::Symlink => self.symlink(name, entry),
+            // Whoever opened it on the host would wait for ever.
+            EntryType::Fifo if self.owners == Owners::Caller => Ok(()),
             EntryType::Fifo => {
                 self.cursor.replace(name, |dir| fs::mknodat(dir, name, FileType::Fifo, Mode::empty(), 0))?;
                 metadata::apply_at(self.cursor.dir(), name, entry, self.owners)

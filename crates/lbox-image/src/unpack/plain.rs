@@ -16,8 +16,15 @@ pub enum Owners {
     Archive,
     /// This uid and gid of the image, stored as in a layer. Only in U0.
     Fixed(u32, u32),
-    /// The caller's, who can read and write them all. No setuid bit or attribute is kept.
+    /// The caller's, who can read and write them all. No setuid bit, attribute or FIFO is kept.
     Caller,
+}
+
+#[derive(Clone, Copy)]
+pub struct Plain {
+    pub owners: Owners,
+    /// For the sizes of all files, holes included: those cost the archive nothing, but a reader its time.
+    pub limit: u64,
 }
 
 /// Unpacks a plain, gzip or zstd tar archive of at most `limit` inflated bytes into the folder
@@ -35,11 +42,14 @@ pub fn unpack_archive(
         |cause| Report::new(format!("the archive is damaged: {cause}")).or_hint("make it again with tar");
     let mut inflated =
         decoder(archive).map_err(|error| damaged(error.to_string()))?.take(limit.saturating_add(1));
-    let unpacked = unpack(BufReader::with_capacity(256 << 10, &mut inflated), into, Some(owners));
+    let unpacked =
+        unpack(BufReader::with_capacity(256 << 10, &mut inflated), into, Some(Plain { owners, limit }));
+    if inflated.limit() == 0 || matches!(unpacked, Err(Error::TooLarge { .. })) {
+        return Err(
+            Report::new(format!("the archive holds more than {limit} bytes")).or_hint("make it smaller")
+        );
+    }
     match unpacked {
-        _ if inflated.limit() == 0 => {
-            Err(Report::new(format!("the archive holds more than {limit} bytes")).or_hint("make it smaller"))
-        }
         Ok(_) => Ok(()),
         Err(Error::Corrupt(cause)) => Err(damaged(cause)),
         Err(error) => Err(error.into()),

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::process::Command;
 
 use lbox_image::{Owners, artifact, download, unpack_archive};
 use serde_json::json;
@@ -35,6 +36,7 @@ fn a_download_needs_https_and_is_capped() {
             limit,
             &user.registries,
             user.environment.clone(),
+            &|_, _, _| Ok(()),
         )
     };
     assert_eq!(fetch("https", 5).unwrap(), b"12345");
@@ -65,5 +67,20 @@ fn a_plain_archive_joins_what_is_there() {
         assert!(
             unpack_archive(&archive[..], &into, owners, 1000).unwrap_err().message.contains("more than 1000")
         );
+    }
+}
+
+#[test]
+fn holes_count_towards_the_limit_and_the_caller_gets_no_fifo() {
+    let user = User::new();
+    let script = "truncate -s 1M holes; mkfifo fifo; tar -cS holes fifo";
+    let archive = Command::new("sh").args(["-ec", script]).current_dir(&user.home).output().unwrap().stdout;
+    assert!(archive.len() < 1 << 19);
+    for (owners, has_fifo) in [(Owners::Archive, true), (Owners::Caller, false)] {
+        let into = tempfile::tempdir().unwrap();
+        let unpack = |limit| unpack_archive(&archive[..], into.path(), owners, limit);
+        assert!(unpack(1 << 19).unwrap_err().message.contains("holds more than"));
+        unpack(1 << 20).unwrap();
+        assert_eq!(into.path().join("fifo").exists(), has_fifo);
     }
 }
