@@ -9,7 +9,7 @@ use crate::error::{choose, fault, invalid, quoted, unknown};
 use crate::syntax::boolean;
 use crate::{Access, MAIN_CONTEXT, Mount, Sharing, Tree};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Bind,
     Cache,
@@ -36,6 +36,7 @@ const KEYS: [&str; 14] = [
 impl Evaluator<'_> {
     pub(super) fn mount(&mut self, scope: &Scope, written: &str, earlier: &[Mount]) -> Result<Mount> {
         let fields = Fields::parse(scope, written)?;
+        let kind = fields.kind()?;
         let source = path::resolve("/", fields.get("source").unwrap_or_default());
         let target = fields.target(scope)?;
         // With no target, Docker covers the working directory.
@@ -44,7 +45,7 @@ impl Evaluator<'_> {
             if target == "/" { Err(missing("target")) } else { Ok(target) }
         };
         let tree = fields.get("from").map(|name| self.source_tree(name, scope)).transpose()?;
-        Ok(match choose("type of mount", fields.get("type").unwrap_or("bind"), &KINDS)? {
+        Ok(match kind {
             Kind::Bind => match tree.unwrap_or(Some(Tree::Context(MAIN_CONTEXT.into()))) {
                 Some(from) => {
                     let writable = !fields.read_only()?.unwrap_or(true);
@@ -119,6 +120,26 @@ impl Fields {
 
     fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Refuses the options of other types, as Docker does: `type=` is easy to forget.
+    fn kind(&self) -> Result<Kind> {
+        let name = self.get("type").unwrap_or("bind");
+        let kind = choose("type of mount", name, &KINDS)?;
+        let fits = |key: &str| match key {
+            "sharing" => kind == Kind::Cache,
+            "size" => kind == Kind::Tmpfs,
+            "required" => matches!(kind, Kind::Secret | Kind::Ssh),
+            "mode" | "uid" | "gid" => !matches!(kind, Kind::Bind | Kind::Tmpfs),
+            "from" => kind != Kind::Secret,
+            _ => true,
+        };
+        match self.0.keys().find(|key| !fits(key) && self.get(key).is_some()) {
+            Some(key) => {
+                Err(fault(format!("`{key}` is not for a {name} mount"), "remove it, or set another `type`"))
+            }
+            None => Ok(kind),
+        }
     }
 
     fn switch(&self, key: &str) -> Result<Option<bool>> {

@@ -3,7 +3,7 @@
 use lbox_base::Result;
 
 use crate::Remote;
-use crate::error::{invalid, unknown};
+use crate::error::{fault, invalid, quoted, unknown};
 use crate::syntax::boolean;
 
 const GIT_KEYS: [&str; 7] = ["ref", "branch", "tag", "subdir", "checksum", "commit", "keep-git-dir"];
@@ -56,11 +56,11 @@ fn git(url: &str, query: &str, fragment: &str, wishes: Wishes) -> Result<Remote>
     let Wishes { mut checksum, mut keep_git_dir, .. } = wishes;
     for (key, value) in form_urlencoded::parse(query.as_bytes()) {
         match &*key {
-            "ref" => reference = given(&value),
-            "branch" => reference = Some(format!("refs/heads/{value}")),
-            "tag" => reference = Some(format!("refs/tags/{value}")),
-            "subdir" => folder = given(&value),
-            "checksum" | "commit" => checksum = checksum.or(given(&value)),
+            "ref" => set_once(&mut reference, "", &value)?,
+            "branch" => set_once(&mut reference, "refs/heads/", &value)?,
+            "tag" => set_once(&mut reference, "refs/tags/", &value)?,
+            "subdir" => set_once(&mut folder, "", &value)?,
+            "checksum" | "commit" => set_once(&mut checksum, "", &value)?,
             "keep-git-dir" => keep_git_dir = value.is_empty() || boolean(&value)?,
             _ => return Err(unknown("option of a Git URL", &key, &GIT_KEYS)),
         }
@@ -69,6 +69,18 @@ fn git(url: &str, query: &str, fragment: &str, wishes: Wishes) -> Result<Remote>
         return Err(invalid(checksum, "a commit", "write the commit's hash, or the start of it"));
     }
     Ok(Remote::Git { url: url.into(), reference, folder, checksum, keep_git_dir })
+}
+
+/// Sets `slot` to `value`, with `prefix` if it lacks that. Two spellings of one wish must agree.
+fn set_once(slot: &mut Option<String>, prefix: &str, value: &str) -> Result<()> {
+    if value.is_empty() {
+        return Err(fault("an option of the Git URL has no value", "give it one, or remove it"));
+    }
+    let new = format!("{prefix}{}", value.strip_prefix(prefix).unwrap_or(value));
+    match slot.get_or_insert_with(|| new.clone()) {
+        old if *old == new => Ok(()),
+        old => Err(fault(format!("{} contradicts {}", quoted(value), quoted(old)), "remove one")),
+    }
 }
 
 fn is_digest(text: &str) -> bool {

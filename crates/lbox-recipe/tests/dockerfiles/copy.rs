@@ -51,6 +51,10 @@ fn sources_are_paths_heredocs_urls_or_repositories() {
             "ADD https://a.test/b.git?tag=v1&subdir=d /",
             vec![git("https://a.test/b.git", "refs/tags/v1", false)],
         ),
+        (
+            "ADD git://a.test/b?branch=refs/heads/c&subdir=d /",
+            vec![git("git://a.test/b", "refs/heads/c", false)],
+        ),
     ] {
         assert_eq!(last_copy(stage(body)).sources, sources, "{body}");
     }
