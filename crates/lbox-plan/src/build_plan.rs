@@ -13,6 +13,8 @@ pub struct BuildPlan {
     pub base: BuildBase,
     pub features: FeaturePlan,
     pub steps: StepSettings,
+    /// Real paths that mounts hide from the box. No context has them.
+    pub hidden: Vec<PathBuf>,
     /// Images whose steps may stand in for this build's.
     pub cache_from: Vec<String>,
     pub no_cache: bool,

@@ -30,6 +30,7 @@ fn sources_and_destinations_are_read_as_docker_reads_them() {
          COPY a.txt renamed
          COPY a.txt ../b.md slash/
          COPY b.md slash
+         COPY a.txt dot/.
          COPY src content
          COPY *.txt nothing* s*/deep/*.rs glob/
          COPY shortcut/deep/c.rs alias followed/
@@ -45,8 +46,8 @@ fn sources_and_destinations_are_read_as_docker_reads_them() {
     );
     assert_files(
         &project,
-        "content/deep/c.rs content/deep/d.md content/e.md content/main exclude/main followed/alias followed/c.rs
-         glob/a.txt glob/c.rs glob/e.md
+        "content/deep/c.rs content/deep/d.md content/e.md content/main dot/a.txt exclude/main
+         followed/alias followed/c.rs glob/a.txt glob/c.rs glob/e.md
          parents/deep/d.md parents/e.md parents/src/deep/c.rs renamed slash/a.txt slash/b.md
          text/one.sh text/two.sh",
     );
@@ -189,6 +190,43 @@ fn no_source_is_read_outside_the_context() {
 }
 
 #[test]
+fn what_a_mount_hides_from_the_box_is_not_copied() {
+    let world = World::new();
+    let project = on_busybox(&world, "app", "COPY . /out");
+    let configure = |context: &str, blank: &str| {
+        project.configure(json!({
+            "build": { "dockerfile": "../Dockerfile", "context": context },
+            "mounts": [
+                "type=volume,target=${containerWorkspaceFolder}/modules",
+                format!("type=bind,source=/dev/null,target={blank}"),
+            ],
+        }));
+    };
+    project.write(".dockerignore", ".*\nDockerfile\n!keys[1]/a\n");
+    on_host(
+        &project,
+        "mkdir 'keys[1]' modules seen; touch 'keys[1]/a' modules/b seen/c env; ln -s env alias",
+    );
+    configure("..", "/elsewhere");
+    assert_files(&project, "alias env keys[1]/a modules/b seen/c");
+
+    configure("..", "/workspaces/app/env");
+    let seen = project.path.join("seen");
+    world.settings(&format!(
+        "mounts = ['type=tmpfs,target=/workspaces/app/keys[1]', '{}:/workspaces/app/seen:ro']",
+        seen.display()
+    ));
+    assert_files(&project, "alias modules/b seen/c");
+    for instruction in ["COPY alias /out", "RUN --mount=source=keys[1]/a,target=/in true"] {
+        rewrite(&project, instruction);
+        build(&project).fails().says("a mount hides");
+    }
+    configure("../keys[1]", "/elsewhere");
+    rewrite(&project, "COPY a /out");
+    build(&project).fails().says("a mount hides");
+}
+
+#[test]
 fn no_destination_or_archive_leads_to_the_host() {
     let world = World::new();
     let (project, outside) = (on_busybox(&world, "app", ""), world.folder("outside"));
@@ -227,6 +265,12 @@ fn the_private_files_of_a_boxs_other_users_are_copied() {
     project.command("cat").arg("data/table").fails();
     rewrite(&project, "COPY . /out");
     assert_eq!(in_result(&project, "cat /out/data/table; stat -c %u /out/data"), "rows\n0\n");
+
+    // A wildcard that leads through such a folder sees a change there.
+    rewrite(&project, "COPY Dockerfile d*/inner/table /out/");
+    let script = "ls /out; mkdir -p data/inner; touch data/inner/table";
+    assert_eq!(in_result(&project, script), "Dockerfile\n");
+    assert_eq!(in_result(&project, script), "Dockerfile\ntable\n");
 }
 
 #[test]

@@ -36,6 +36,7 @@ use crate::copy::Writer;
 #[derive(Debug)]
 pub struct Context {
     pub(crate) files: Files,
+    folder: PathBuf,
 }
 
 /// What a step reads from a context.
@@ -58,9 +59,9 @@ impl Context {
     /// Both are real paths. A symlink on the way is refused, since a box may have put it there after
     /// the path was approved.
     pub fn open(folder: &Path, dockerfile: Option<&Path>) -> Result<Self> {
-        let Self { mut files } = Self::whole(folder)?;
-        files.ignore = Ignore::find(files.top.as_fd(), folder, dockerfile)?;
-        Ok(Self { files })
+        let mut context = Self::whole(folder)?;
+        context.files.ignore = Ignore::find(context.files.top.as_fd(), folder, dockerfile)?;
+        Ok(context)
     }
 
     /// Like [`Self::open`], with no ignore file.
@@ -68,7 +69,18 @@ impl Context {
         let title = format!("the build context {}", folder.display());
         let top = beneath::open_top(folder).with_context(|| format!("cannot open {title}"));
         let top = top.map_err(|report| report.or_hint("name a folder that exists, by its real path"))?;
-        Ok(Self { files: Files::new(top, title) })
+        Ok(Self { files: Files::new(top, title), folder: folder.into() })
+    }
+
+    /// Leaves out these real paths of the host, whatever the ignore file says.
+    pub fn hide(&mut self, paths: &[PathBuf]) {
+        for path in paths {
+            if self.folder.starts_with(path) {
+                self.files.ignore.patterns.cover(Path::new(""));
+            } else if let Ok(inside) = path.strip_prefix(&self.folder) {
+                self.files.ignore.patterns.cover(inside);
+            }
+        }
     }
 
     /// On the host or in U0. It enters U0 by itself for the files of a box's other users.

@@ -10,6 +10,9 @@ use std::str::Chars;
 
 use lbox_base::{Report, Result};
 
+/// The text of a pattern from [`Patterns::cover`]. No line of an ignore file has it.
+pub const COVERED: &str = "";
+
 /// A pattern that matches a folder matches all that is in it, and the last one that matches decides.
 #[derive(Debug, Default)]
 pub struct Patterns {
@@ -57,9 +60,7 @@ impl Patterns {
                 Report::new(format!("{text:?} is not a valid pattern"))
                     .or_hint("close each `[`, put a pattern after `!`, and write a plain `[` as `[[]`")
             })?;
-            all.starts.push(all.tokens.len());
-            all.tokens.extend(tokens.into_iter().map(|token| (token, all.texts.len())));
-            all.texts.push(text.into());
+            all.push(tokens, text);
         }
         Ok(all)
     }
@@ -69,6 +70,22 @@ impl Patterns {
         let text = clean(text);
         let escape = if text.starts_with(['!', ' ']) { "\\" } else { "" };
         Self::new([format!("{escape}{text}/")])
+    }
+
+    /// Adds a path in which no character is special, as the last word. The empty path stands for all.
+    pub fn cover(&mut self, path: &Path) {
+        let mut tokens: Vec<_> = path.to_string_lossy().chars().map(Token::Char).collect();
+        if tokens.is_empty() {
+            tokens.push(Token::Anything);
+        }
+        tokens.push(Token::End);
+        self.push(tokens, COVERED);
+    }
+
+    fn push(&mut self, tokens: Vec<Token>, text: &str) {
+        self.starts.push(self.tokens.len());
+        self.tokens.extend(tokens.into_iter().map(|token| (token, self.texts.len())));
+        self.texts.push(text.into());
     }
 
     pub fn at(&self, path: &Path) -> Cursor<'_> {

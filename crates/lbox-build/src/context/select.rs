@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
+use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ use rustix::io::Errno;
 use super::beneath;
 use super::failure::Failure;
 use super::ignore::Ignore;
-use super::pattern::{Patterns, clean, has_wildcard};
+use super::pattern::{COVERED, Patterns, clean, has_wildcard};
 use super::walk::{Entry, Filter, names, walk};
 
 /// A tree to copy from: a context, a stage or a download.
@@ -44,7 +45,7 @@ impl Found {
 
 enum Lookup {
     Found(Found),
-    /// By the ignore file, with this pattern.
+    /// With this pattern of the ignore file, or [`COVERED`].
     Hidden(String),
     Missing,
 }
@@ -93,14 +94,20 @@ impl Files {
 
     fn expand(&self, pattern: &str) -> Result<Vec<PathBuf>, Failure> {
         let mut paths = vec![PathBuf::new()];
-        let links_in = |path: &Path| beneath::resolve(self.top.as_fd(), path).map(|to| to.links.len()).ok();
+        let links_in = |path: &Path| match beneath::resolve(self.top.as_fd(), path) {
+            // It may be readable in U0, so it must not pass for absent.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Failure::at(path, error)),
+            resolved => Ok(resolved.ok().map(|to| to.links.len())),
+        };
         // From the first wildcard on, a symlink is not searched like a folder.
         let mut links_allowed = None;
         for part in clean(pattern).split_terminator('/') {
             if let Some(allowed) = links_allowed {
-                paths.retain(|path| links_in(path) == allowed);
+                for path in std::mem::take(&mut paths) {
+                    paths.extend((links_in(&path)? == allowed).then_some(path));
+                }
             } else if has_wildcard(part) {
-                links_allowed = Some(links_in(&paths[0]));
+                links_allowed = Some(links_in(&paths[0])?);
             }
             if !has_wildcard(part) {
                 paths.iter_mut().for_each(|path| path.push(part));
@@ -169,6 +176,11 @@ impl Files {
     fn explain_absence(&self, path: &Path) -> Failure {
         let title = &self.title;
         if let Ok(Lookup::Hidden(pattern)) = self.look_up(path, &Patterns::default(), None) {
+            if pattern == COVERED {
+                return Report::new(format!("a mount hides {path:?} from the box, and so from its build"))
+                    .or_hint("remove that mount, or do not copy what is under it")
+                    .into();
+            }
             let file = self.ignore.file.display();
             return Report::new(format!("{path:?} is hidden from the build by {pattern:?} in {file}"))
                 .or_hint(format!("add the line `!{}` at the end of that file", path.display()))

@@ -7,6 +7,7 @@ use devcontainer_schema::{Build, Container};
 use lbox_base::Result;
 
 use super::build_features::features;
+use super::build_hidden::hidden;
 use super::build_options::{BuildOptions, SecretSource, cache_image};
 use super::build_paths::Place;
 use super::build_steps::{narrowed, read_secrets};
@@ -53,6 +54,8 @@ pub fn build_plan(
         ulimits: options.ulimits.clone(),
     };
 
+    let hidden = hidden(&wishes, &features.config, &of_box)?;
+
     let entries = build.iter().flat_map(|build| &build.cache_from).chain(&options.cache_from);
     let cache_from = entries.filter_map(|entry| cache_image(entry, &ledger)).collect();
     let (no_cache, pull) = (options.no_cache, options.pull);
@@ -62,7 +65,7 @@ pub fn build_plan(
         (None, _) => return Err(Error::ImageNotGranted.into()),
     };
     let notices = ledger.close()?.notices;
-    Ok(Some(BuildPlan { base, features, steps, cache_from, no_cache, pull, notices }))
+    Ok(Some(BuildPlan { base, features, steps, hidden, cache_from, no_cache, pull, notices }))
 }
 
 /// `None` if a box needs only an image as it is. With it come the notices. No file is read.

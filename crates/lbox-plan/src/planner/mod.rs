@@ -2,6 +2,7 @@
 
 mod build;
 mod build_features;
+mod build_hidden;
 mod build_options;
 mod build_paths;
 mod build_steps;
