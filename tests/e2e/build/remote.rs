@@ -86,6 +86,22 @@ fn a_source_that_cannot_be_had_says_why() {
 }
 
 #[test]
+fn an_error_shows_no_secret_of_a_url() {
+    let world = World::new();
+    let _site = Site::start(&world);
+    let project = on_busybox(&world, "app", "");
+    for path in ["absent?token=$KEY", "absent.git", "to/file:///x?token=$KEY"] {
+        with(&project, &format!("ENV KEY=hunter2\n\n\n\nADD http://me:$KEY@{SITE}/{path} /x"));
+        let failed = build(&project).fails();
+        assert!(
+            failed.stderr.contains("cannot fetch") && !failed.stderr.contains("hunter2"),
+            "{}",
+            failed.stderr
+        );
+    }
+}
+
+#[test]
 fn add_reaches_only_what_a_box_could() {
     let world = World::new();
     let site = Site::start(&world);

@@ -1,7 +1,7 @@
 //! A git repository. The host's git fetches it, in a box that has nothing of the user's.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use lbox_base::{Context, Report, Result, text};
@@ -40,7 +40,7 @@ impl Checkout<'_> {
         match ended.exit {
             Exit::Code(0) => {}
             NO_GIT => return Err(Report::new("the host has no git in /usr").or_hint("install git")),
-            _ => return Err(with_refusals(complaint(&fs::read(&log).unwrap_or_default()), &ended.refusals)),
+            _ => return Err(with_refusals(complaint(&end_of(&log).unwrap_or_default()), &ended.refusals)),
         }
 
         let root = Root::open(&changes)?;
@@ -104,6 +104,15 @@ impl Checkout<'_> {
         }
         Ok(path)
     }
+}
+
+/// A server can make git print any amount.
+fn end_of(log: &Path) -> io::Result<Vec<u8>> {
+    const MAX: u64 = 64 << 10;
+    let (mut file, mut end) = (File::open(log)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX)))?;
+    file.take(MAX).read_to_end(&mut end)?;
+    Ok(end)
 }
 
 fn complaint(log: &[u8]) -> Report {
