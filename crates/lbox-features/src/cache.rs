@@ -39,7 +39,7 @@ impl<'a> Cache<'a> {
         Self {
             folder: request.cache.join("features-v1"),
             refresh: request.refresh || request.lock == LockMode::Update,
-            fetcher: Fetcher::new(request.registries, request.home),
+            fetcher: Fetcher::new(request),
         }
     }
 

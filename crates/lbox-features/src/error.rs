@@ -26,6 +26,10 @@ pub(crate) enum Error {
     NotAFeature(String),
     #[error("it has no {0}")]
     Incomplete(&'static str),
+    #[error("its devcontainer-feature.json is empty")]
+    EmptyManifest,
+    #[error("its install.sh has Windows line endings, so it cannot run")]
+    WindowsScript,
     #[error("Features wait for each other in a cycle: {}", .0.join(" -> "))]
     Cycle(Vec<String>),
     #[error("with their dependencies, there are more than {MAX_FEATURES} Features")]
@@ -57,6 +61,8 @@ impl Hinted for Error {
             Self::Read { .. } => "check its owner and permissions",
             Self::NotAFeature(_) => "an image goes in `image`, not in `features`",
             Self::Incomplete(_) => "a Feature has devcontainer-feature.json and install.sh at its top",
+            Self::EmptyManifest => r#"start with `{ "id": "NAME", "version": "1.0.0" }`"#,
+            Self::WindowsScript => "save it with LF endings; `*.sh text eol=lf` in .gitattributes keeps them",
             Self::Cycle(_) => {
                 "remove one of them, or the `dependsOn` or `installsAfter` that closes the cycle"
             }
@@ -64,7 +70,7 @@ impl Hinted for Error {
             Self::TooMany => "look for a Feature whose `dependsOn` has no end",
             Self::Integrity { .. } => "if you trust the change, build with --update-lockfile",
             Self::DamagedLock { .. } => {
-                "restore it from version control, or delete it to have it written anew"
+                "restore it from version control, or have it written anew with --update-lockfile"
             }
             Self::NoLock(_) | Self::StaleLock { .. } => {
                 "build once without --frozen-lockfile, and commit the file"

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use lbox_base::Result;
-use lbox_image::{Digest, Environment, Progress, Reference, Registries, Source, artifact, download};
+use lbox_image::{Digest, Environment, Guard, Progress, Reference, Registries, Source, artifact, download};
 
+use crate::Request;
 use crate::error::Error;
 use crate::id::Remote;
 
@@ -15,20 +16,21 @@ const FEATURE_KIND: &str = "application/vnd.devcontainers";
 pub(crate) struct Fetcher<'a> {
     registries: &'a Registries,
     home: &'a Path,
+    guard: Guard<'a>,
     warnings: Mutex<Vec<String>>,
 }
 
 impl<'a> Fetcher<'a> {
-    pub fn new(registries: &'a Registries, home: &'a Path) -> Self {
-        Self { registries, home, warnings: Mutex::default() }
+    pub fn new(&Request { registries, home, guard, .. }: &Request<'a>) -> Self {
+        Self { registries, home, guard, warnings: Mutex::default() }
     }
 
     /// Gives the digest that a lock records, and the archive. A registry is asked for `pin`, not the tag.
     pub fn fetch(&self, remote: &Remote, pin: Option<&Digest>) -> Result<(Digest, Vec<u8>)> {
         match (remote, pin) {
             (Remote::Tarball(url), _) => {
-                let archive =
-                    download(url, MAX_ARCHIVE_BYTES, self.registries, Environment::current(self.home))?;
+                let environment = Environment::current(self.home);
+                let archive = download(url, MAX_ARCHIVE_BYTES, self.registries, environment, self.guard)?;
                 Ok((Digest::of(&archive), archive))
             }
             (Remote::Registry(reference), None) => self.artifact(reference),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use devcontainer_schema::decode;
 use lbox_image::Digest;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -53,8 +54,14 @@ impl<'a> Lock<'a> {
         let folder = config_file.parent().unwrap_or(Path::new(""));
         let mut lock = Self { project, folder, name, mode, found: None };
         if mode != LockMode::Ignore {
-            let found = project.read(&folder.join(name))?.map(|bytes| parse(&bytes)).transpose();
-            lock.found = found.map_err(|problem| Error::DamagedLock { path: lock.path(), problem })?;
+            let text =
+                project.read(&folder.join(name))?.map(|bytes| decode(lock.path(), &bytes)).transpose()?;
+            lock.found = match text.as_deref().map(parse).transpose() {
+                Ok(found) => found,
+                // As after a merge conflict. None of it would be used.
+                Err(_) if mode == LockMode::Update => None,
+                Err(problem) => return Err(Error::DamagedLock { path: lock.path(), problem }),
+            };
         }
         Ok(lock)
     }
@@ -100,12 +107,12 @@ impl<'a> Lock<'a> {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<Entries, String> {
+fn parse(text: &str) -> Result<Entries, String> {
     // An empty file is how older tools are asked to start a lock.
-    if bytes.trim_ascii().is_empty() {
+    if text.trim().is_empty() {
         return Ok(Entries::new());
     }
-    let Content { features } = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
+    let Content { features } = serde_json::from_str(text).map_err(|error| error.to_string())?;
     match features.iter().find(|(_, entry)| integrity(entry).is_none()) {
         Some((id, _)) => Err(format!("the `integrity` of {id} is not a SHA-256 digest")),
         None => Ok(features),

@@ -1,5 +1,6 @@
 //! A Feature's files, found and read.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use devcontainer_schema::{FeatureManifest, decode};
@@ -35,8 +36,15 @@ impl Package {
         }
         let path = folder.join(FeatureManifest::FILE_NAME);
         let bytes = root.read(&path)?.ok_or(Error::Incomplete(FeatureManifest::FILE_NAME))?;
-        let manifest = FeatureManifest::parse(&path, &decode(&path, &bytes)?)?;
-        root.file(&folder.join(SCRIPT))?.ok_or(Error::Incomplete(SCRIPT))?;
+        let text = decode(&path, &bytes)?;
+        if text.trim().is_empty() {
+            return Err(Error::EmptyManifest);
+        }
+        let manifest = FeatureManifest::parse(&path, &text)?;
+        let script = root.file(&folder.join(SCRIPT))?.ok_or(Error::Incomplete(SCRIPT))?;
+        if has_windows_shebang(script) {
+            return Err(Error::WindowsScript);
+        }
         Ok(Self { location, digest, root: root.0.clone(), folder: folder.to_owned(), manifest })
     }
 
@@ -54,4 +62,12 @@ impl Package {
         let mut aliases = self.manifest.current_id.iter().chain(&self.manifest.legacy_ids);
         collection == own_collection && (name == own_name || aliases.any(|alias| alias == name))
     }
+}
+
+/// The shell would only say that the script is not found. The kernel reads this much of the line.
+fn has_windows_shebang(script: impl Read) -> bool {
+    let mut start = Vec::new();
+    let _ = script.take(256).read_to_end(&mut start);
+    start.starts_with(b"#!")
+        && start.split(|byte| *byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r"))
 }

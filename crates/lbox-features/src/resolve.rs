@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use devcontainer_schema::Feature;
 use lbox_base::Result;
-use lbox_image::Registries;
+use lbox_image::{Guard, Registries};
 
 use crate::beneath::Beneath;
 use crate::cache::Cache;
@@ -15,7 +15,8 @@ use crate::lock::{Lock, LockMode};
 use crate::package::Package;
 use crate::{notices, order};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
+#[allow(missing_debug_implementations, reason = "it holds a closure")]
 pub struct Request<'a> {
     pub features: &'a [Feature],
     /// From the personal settings. They stay out of the lock, and give way to the project's own.
@@ -36,6 +37,8 @@ pub struct Request<'a> {
     pub registries: &'a Registries,
     /// Where the registries' credentials are looked up.
     pub home: &'a Path,
+    /// Where a tarball may come from. A registry is reached as it is for an image.
+    pub guard: Guard<'a>,
 }
 
 /// Features in the order of their installation. The default has none.

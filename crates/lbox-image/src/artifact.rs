@@ -6,12 +6,11 @@ use std::collections::BTreeMap;
 
 use lbox_base::Report;
 use reqwest::Url;
-use reqwest::header::HeaderMap;
 
 use crate::digest::Digest;
 use crate::error::{Error, Result};
 use crate::manifest::ArtifactManifest;
-use crate::registry::{Http, Registry, host, retrying};
+use crate::registry::{Guard, Http, Registry, host, retrying};
 use crate::source::Transport;
 use crate::{Environment, Progress, Registries, Source};
 
@@ -55,6 +54,7 @@ pub fn download(
     limit: u64,
     registries: &Registries,
     environment: Environment,
+    guard: Guard<'_>,
 ) -> lbox_base::Result<Vec<u8>> {
     let Some(url) = Url::parse(url).ok().filter(|url| url.scheme() == "https") else {
         return Err(
@@ -63,13 +63,13 @@ pub fn download(
     };
     let transport = Transport::new(registries, environment);
     let http = Http::new(&transport)?;
-    let fetched = retrying(|| match http.get(&url, &HeaderMap::new(), None)? {
+    let fetched = retrying(|| match http.get_guarded(&url, guard)? {
         response if response.status().is_success() => http.read(response, "download", limit),
         response => Err(http.refusal(response)),
     });
     fetched.map_err(|error| {
         let report = match error {
-            Error::Certificate { .. } | Error::Stalled { .. } => Report::from(error),
+            Error::Certificate { .. } | Error::Stalled { .. } | Error::Refused(_) => Report::from(error),
             // The other hints speak of registries.
             _ => Report::new(error.to_string()).or_hint("check the URL, the network and HTTPS_PROXY"),
         };

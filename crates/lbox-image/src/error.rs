@@ -50,6 +50,8 @@ pub enum Error {
     Store { path: PathBuf, source: io::Error },
     #[error("{0}")]
     Record(Report),
+    #[error("{0}")]
+    Refused(Report),
     #[error("{} is malformed: {cause}", path.display())]
     Settings { path: PathBuf, cause: String },
     #[error("`{0}` is not a registry's address")]
@@ -116,7 +118,7 @@ impl Hinted for Error {
             Self::Pack { source, .. } | Self::Unpack { source, .. } | Self::Store { source, .. } => {
                 disk_hint(source)
             }
-            Self::Record(report) => return report.hint.clone(),
+            Self::Record(report) | Self::Refused(report) => return report.hint.clone(),
             Self::Settings { .. } => "correct the file, or move it away",
             Self::Location(_) => "write it as HOST, HOST:PORT or HOST/PATH",
             Self::Blocked(_) => "use another registry, or remove `blocked` from that file",

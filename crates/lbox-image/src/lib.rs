@@ -29,6 +29,7 @@ pub use digest::Digest;
 pub use pull::{Progress, pull};
 pub use push::push;
 pub use reference::{InvalidReference, Reference};
+pub use registry::Guard;
 pub use source::{Environment, Registries, Source};
 pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store};
 pub use stream::stream;

@@ -8,6 +8,7 @@
 //! ```
 
 mod control;
+mod fetch;
 mod forward;
 pub mod gateway;
 pub mod link;

@@ -46,4 +46,8 @@ fn a_lock_holds_a_moved_tag_until_it_is_updated() {
 
     project.write(LOCK, lock.replace("sha256:", "../"));
     project.lbox(["build"]).fails().says("is damaged");
+    project.lbox(["build", "--update-lockfile"]).ok();
+
+    project.write(LOCK, format!("\u{feff}{}", project.read(LOCK).replace('\n', "\r\n")));
+    project.lbox(["build", "--frozen-lockfile"]).ok();
 }

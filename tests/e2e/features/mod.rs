@@ -3,6 +3,7 @@
 mod containment;
 mod install;
 mod lock;
+mod network;
 mod order;
 mod sources;
 

@@ -65,7 +65,12 @@ fn what_is_not_a_feature_gets_a_clear_error() {
     let project = world.folder("app");
     project.write(".devcontainer/bare/devcontainer-feature.json", "{}");
     write_local(&project, "typo", json!({ "mounts": 3 }), "");
+    write_local(&project, "windows", json!({}), "");
+    project.write(".devcontainer/windows/install.sh", "#!/bin/sh\r\ntrue\r\n");
+    project.write(".devcontainer/blank/devcontainer-feature.json", "");
     for (feature, cause) in [
+        ("./blank", "is empty"),
+        ("./windows", "Windows line endings"),
         ("fish", "not the id of a Feature"),
         (BUSYBOX, "which is not a Feature"),
         (&id("unpublished"), "cannot fetch"),

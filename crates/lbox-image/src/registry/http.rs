@@ -1,7 +1,9 @@
 //! HTTP with the host's proxy and CAs, timeouts, and redirects that carry no credentials away.
 
 use std::io::{self, Read};
+use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION};
@@ -14,25 +16,33 @@ use crate::source::Transport;
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_ERROR_BODY: u64 = 64 << 10;
+/// Behind a proxy the host often has no working name server.
+const PATIENCE_BEHIND_PROXY: Duration = Duration::from_secs(2);
+
+/// Decides whether a host and port may be contacted at these addresses. With none, only a proxy can reach it.
+pub type Guard<'a> = &'a (dyn Fn(&str, u16, &[IpAddr]) -> lbox_base::Result<()> + Sync);
 
 pub struct Http<'a> {
     client: Client,
+    resolver: Arc<Resolver>,
     pub transport: &'a Transport,
 }
 
 impl<'a> Http<'a> {
     pub fn new(transport: &'a Transport) -> Result<Self> {
+        let resolver = Arc::new(Resolver::default());
         // In the blocking client, `timeout` bounds each read and not the whole download.
         let builder = Client::builder()
             .user_agent(concat!("lbox/", env!("CARGO_PKG_VERSION")))
             .timeout(transport.timeout)
             .redirect(redirect::Policy::none())
-            .dns_resolver(Arc::new(Resolver::default()))
+            .dns_resolver(Arc::clone(&resolver))
             .tls_backend_preconfigured(tls(&transport.environment)?)
             .no_proxy();
         let builder =
             proxies(&transport.environment)?.into_iter().fold(builder, |builder, proxy| builder.proxy(proxy));
-        Ok(Self { client: builder.build().map_err(|error| Error::Client(root_cause(&error)))?, transport })
+        let client = builder.build().map_err(|error| Error::Client(root_cause(&error)))?;
+        Ok(Self { client, resolver, transport })
     }
 
     pub fn client(&self) -> &Client {
@@ -51,8 +61,35 @@ impl<'a> Http<'a> {
         headers: &HeaderMap,
         authorization: Option<&HeaderValue>,
     ) -> Result<Response> {
+        self.get_if(first, headers, authorization, |_| Ok(()))
+    }
+
+    /// Asks `guard` before each request, and dials only the addresses that it saw.
+    pub fn get_guarded(&self, first: &Url, guard: Guard<'_>) -> Result<Response> {
+        let has_proxy = self.transport.environment.proxy_setting("HTTPS_PROXY").is_some();
+        let patience = if has_proxy { PATIENCE_BEHIND_PROXY } else { self.transport.timeout };
+        self.get_if(first, &HeaderMap::new(), None, |url| {
+            let name = url.host_str().unwrap_or_default();
+            let addresses = match name.trim_matches(['[', ']']).parse() {
+                Ok(address) => vec![address],
+                Err(_) => {
+                    self.resolver.pin(name, patience).map_err(|error| Error::Client(error.to_string()))?
+                }
+            };
+            guard(name, url.port_or_known_default().unwrap_or_default(), &addresses).map_err(Error::Refused)
+        })
+    }
+
+    fn get_if(
+        &self,
+        first: &Url,
+        headers: &HeaderMap,
+        authorization: Option<&HeaderValue>,
+        admit: impl Fn(&Url) -> Result<()>,
+    ) -> Result<Response> {
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
+            admit(&url)?;
             let mut request = self.client.get(url.clone()).headers(headers.clone());
             if let Some(authorization) = authorization.filter(|_| url.origin() == first.origin()) {
                 request = request.header(AUTHORIZATION, authorization);

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use blob::Download;
-pub use http::{Http, host};
+pub use http::{Guard, Http, host};
 use reqwest::Url;
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};

@@ -40,7 +40,7 @@ impl Interfaces {
     }
 }
 
-fn read() -> io::Result<Vec<IpNet>> {
+pub fn read() -> io::Result<Vec<IpNet>> {
     let subnets = nix::ifaddrs::getifaddrs()?.filter_map(|interface| {
         let address = ip(interface.address?)?;
         let subnet = interface.netmask.and_then(ip).and_then(|mask| IpNet::with_netmask(address, mask).ok());

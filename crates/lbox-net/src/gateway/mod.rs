@@ -6,7 +6,7 @@ mod commands;
 mod dns;
 mod door;
 mod http;
-mod interfaces;
+pub(crate) mod interfaces;
 mod listen;
 mod log;
 mod names;

@@ -39,7 +39,8 @@ pub(super) fn narrowed(of_box: Network, options: &BuildOptions, ledger: &Ledger<
     let mut network = Network { ports: Vec::new(), port_rules: Vec::new(), extra_hosts, ..of_box };
     match options.network.as_deref() {
         None | Some("default") => {}
-        Some("none") => network = Network { mode: NetMode::None, ..Network::default() },
+        // The rules stay for lbox's own downloads. No step gets past the mode.
+        Some("none") => network = Network { mode: NetMode::None, allow: network.allow, ..Network::default() },
         Some("host") => network.host_loopback |= ledger.granted(Grant::BuildHostLoopback, Source::File),
         Some(name) => {
             ledger.notice(format!("build.options: --network={name} is ignored: a build has its own network"));

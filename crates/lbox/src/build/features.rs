@@ -1,8 +1,9 @@
 //! Adding a build's Features, and its label.
 
-use lbox_base::Result;
+use lbox_base::{Report, Result};
 use lbox_build::Context as Files;
 use lbox_features::{LockMode, Request, Users};
+use lbox_net::Policy;
 use lbox_plan::{FeaturePlan, Fingerprint};
 
 use super::{BuildFlags, Builder, Draft};
@@ -12,6 +13,7 @@ impl Builder<'_> {
     pub(super) fn add_features(
         &self,
         plan: &FeaturePlan,
+        policy: &Policy,
         flags: BuildFlags,
         draft: &mut Draft,
     ) -> Result<()> {
@@ -32,6 +34,7 @@ impl Builder<'_> {
             cache: &self.context.dirs.cache,
             registries: &images::registries(self.context)?,
             home: &self.context.user.home,
+            guard: &|host, port, addresses| policy.check_fetch(host, port, addresses),
         })?;
         resolved.notices.iter().for_each(output::notice);
         for id in resolved.ids().filter(|id| FeaturePlan::is_local(id)) {
@@ -45,9 +48,7 @@ impl Builder<'_> {
                 real.starts_with(self.project) || plan.outside.values().any(|path| *path == real);
             if folder.starts_with(self.project) && !is_allowed {
                 let message = format!("{} now leads out of the project", folder.display());
-                return Err(
-                    lbox_base::Report::new(message).or_hint("stop the box, and check what changed it")
-                );
+                return Err(Report::new(message).or_hint("stop the box, and check what changed it"));
             }
             draft.contexts.insert(name, Files::whole(&real)?);
         }

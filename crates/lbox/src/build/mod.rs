@@ -81,7 +81,8 @@ impl Builder<'_> {
                 Draft { recipe, contexts: BTreeMap::new(), inputs: Vec::new() }
             }
         };
-        self.add_features(&plan.features, flags, &mut draft)?;
+        self.add_features(&plan.features, &gateway::policy(&plan.steps.network)?, flags, &mut draft)?;
+        draft.contexts.values_mut().for_each(|files| files.hide(&plan.hidden));
 
         let scope = BoxDir::of(&self.context.dirs, self.project).id().to_owned();
         let agent = plan.steps.ssh.then(|| Agent::start(self.context, self.project)).transpose()?;
