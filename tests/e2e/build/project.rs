@@ -239,3 +239,16 @@ fn a_personal_feature_is_in_the_box_but_not_in_a_prebuild() {
     project.lbox(["up", "--image", "prebuilt"]).ok();
     project.sh("test ! -e /mine").ok();
 }
+
+#[test]
+fn an_ignore_file_from_another_system_lets_nothing_in() {
+    let world = World::new();
+    let project = on_busybox(&world, "app", "COPY . /context\nRUN test ! -e /context/secret");
+    project.write("secret", "");
+    build(&project).fails().says("Dockerfile:3");
+    project.write(".dockerignore", "# old Mac\rsecret\r");
+    build(&project).ok();
+    let utf16: Vec<_> = "\u{feff}secret\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write(".dockerignore", utf16);
+    build(&project).fails().says("not UTF-8");
+}

@@ -34,7 +34,7 @@ impl Ignore {
             let step = || format!("cannot read {}", file.display());
             let text = text
                 .with_context(step)
-                .map_err(|report| report.or_hint("make it a text file that you can read"))?;
+                .map_err(|report| report.or_hint("make it a UTF-8 text file that you can read"))?;
             let patterns = parse(&text).map_err(|report| report.during(step()))?;
             return Ok(Self { file, patterns });
         }
@@ -43,7 +43,7 @@ impl Ignore {
 }
 
 pub fn parse(text: &str) -> Result<Patterns> {
-    let lines = text.strip_prefix('\u{feff}').unwrap_or(text).lines();
+    let lines = text.strip_prefix('\u{feff}').unwrap_or(text).split(['\n', '\r']);
     // A pattern that starts above the context matches nothing in it.
     let is_above = |line: &str| line.trim_start_matches(['!', ' ']).split('/').next() == Some("..");
     Patterns::new(lines.filter(|line| !line.starts_with('#') && !line.trim().is_empty() && !is_above(line)))
@@ -60,6 +60,10 @@ fn read(top: BorrowedFd<'_>, path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     if file.take(MAX_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_SIZE {
         return Err(io::Error::other("it is larger than 1 MiB"));
+    }
+    // Read as it is, UTF-16 would match nothing, and so let every file into the image.
+    if bytes.contains(&0) {
+        return Err(io::Error::other("it is not UTF-8 text"));
     }
     Ok(String::from_utf8_lossy(&bytes).into())
 }
