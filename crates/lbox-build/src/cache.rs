@@ -48,17 +48,35 @@ impl<'a> Cache<'a> {
 
     pub fn commit(
         &mut self,
-        draft: Draft,
+        draft: &Draft,
         key: &Key,
         parent: Option<&Path>,
         audience: Audience,
     ) -> Result<Layer> {
-        // With `no_cache` the project may have an older layer, which would hide a shared one.
-        let is_shared = audience == Audience::Everyone && self.find_own(key, parent).is_none();
+        let is_shared = self.may_share(key, parent, audience);
         let scope = if is_shared { SHARED } else { self.project };
         let layer = Layer { path: self.builds.commit(draft, scope, &key.exact)?.path, is_shared };
         self.made.insert(key.exact.clone(), layer.clone());
         Ok(layer)
+    }
+
+    /// Lets `key` lead to a layer that is in the cache already.
+    pub fn assign(
+        &mut self,
+        mut layer: Layer,
+        key: &Key,
+        parent: Option<&Path>,
+        audience: Audience,
+    ) -> Result<Layer> {
+        layer.is_shared &= self.may_share(key, parent, audience);
+        self.builds.assign(&layer.path, if layer.is_shared { SHARED } else { self.project }, &key.exact)?;
+        self.made.insert(key.exact.clone(), layer.clone());
+        Ok(layer)
+    }
+
+    /// With `no_cache` the project may have an older layer, which would hide a shared one.
+    fn may_share(&self, key: &Key, parent: Option<&Path>, audience: Audience) -> bool {
+        audience == Audience::Everyone && self.find_own(key, parent).is_none()
     }
 
     /// A layer from `cacheFrom`.

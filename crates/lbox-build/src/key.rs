@@ -15,8 +15,8 @@ const VERSION: u32 = 1;
 pub struct Key {
     /// From [`of_step`], so the same on every machine. A pushed image carries it for `cacheFrom`.
     pub portable: String,
-    /// Also names the very layers that the step saw, so that a parent which was built again does not
-    /// get the children of the old one.
+    /// Names the very layers that the step saw, and not how they came about. So a parent which was built
+    /// again does not get the children of the old one, and one that came out as before keeps them.
     pub exact: String,
 }
 

@@ -5,6 +5,7 @@
 
 mod build;
 mod cache;
+mod content;
 pub mod context;
 pub mod copy;
 mod failure;

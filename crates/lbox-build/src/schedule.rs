@@ -63,9 +63,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     fn run_all(&mut self, caller: BorrowedFd) -> Result<()> {
-        let mut last_tick = Instant::now();
+        let (mut last_tick, mut spent) = (Instant::now(), None);
         loop {
             self.start_what_is_due()?;
+            // Deleted only now, so that the next step does not wait for it.
+            drop(spent);
             if self.jobs.is_empty() {
                 return Ok(());
             }
@@ -83,14 +85,14 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 }
             };
             let job = self.jobs.remove(ended);
-            self.finish(job)?;
+            spent = Some(self.finish(job)?);
         }
     }
 
     fn start_what_is_due(&mut self) -> Result<()> {
         for due in self.state.advance()? {
             // Two stages that begin alike must get the same layer, since the cache keeps only one.
-            let is_taken = |job: &Job| job.due.key == due.key;
+            let is_taken = |job: &Job| job.due.key.exact == due.key.exact;
             if self.jobs.len() < MAX_JOBS && !self.jobs.iter().any(is_taken) {
                 self.start(due)?;
             }
@@ -124,7 +126,8 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         }
     }
 
-    fn finish(&mut self, mut job: Job) -> Result<()> {
+    /// Gives what is left of its draft.
+    fn finish(&mut self, mut job: Job) -> Result<Draft> {
         let outcome = job.worker.result::<Outcome>();
         // Its mounts go with it, and the draft must no longer be mounted.
         drop(job.worker);
@@ -134,7 +137,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             job.output.show(b"\n", heading, self.progress);
         }
         let recorded = outcome.and_then(|outcome| match outcome {
-            Outcome::Made(key) => self.state.commit(&job.due, &key, job.draft),
+            Outcome::Made(key) => self.state.commit(&job.due, &key, &job.draft),
+            Outcome::Copied(key, digest) => {
+                self.state.commit_unless_known(&job.due, &key, &job.draft, &digest)
+            }
             Outcome::Cached(key) => self.state.reuse(&job.due, &key),
         });
         if let Err(report) = recorded {
@@ -146,7 +152,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             ));
         }
         self.progress.finished(heading);
-        Ok(())
+        Ok(job.draft)
     }
 }
 

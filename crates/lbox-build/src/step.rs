@@ -14,14 +14,16 @@ use serde::{Deserialize, Serialize};
 use crate::copy::{self, Input};
 use crate::key::{self, Key};
 use crate::remote::{self, Fetched};
-use crate::run::Sandbox;
+use crate::run::{Sandbox, empty_caches};
 use crate::state::{Due, State};
-use crate::{Build, failure};
+use crate::{Build, content, failure};
 
 /// Its key is that of what the step really read, since a file may have changed after it was hashed.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Made(Key),
+    /// It copied from a stage or an image, and this is the [`content::digest`] of its layer.
+    Copied(Key, String),
     /// What it downloads has not changed, so the cache has its layer.
     Cached(Key),
 }
@@ -43,6 +45,9 @@ impl Workshop {
             actions.any(|action| matches!(action, Action::Run(_)) || !key::downloads(action).is_empty());
         let sandbox =
             is_needed.then(|| Sandbox::open(dirs, &build.project, &build.run, &stage)).transpose()?;
+        if build.no_cache {
+            empty_caches(dirs, &build.project, &build.recipe)?;
+        }
         Ok(Self { sandbox })
     }
 
@@ -95,7 +100,15 @@ impl Workshop {
         let input = if due.inputs.is_empty() { Input::Layers(&[]) } else { state.input(&copy.from)? };
         let (root, stage) = mount(state, due, draft)?;
         let read = copy::copy(copy, input, &fetched, &root, &stage)?;
-        Ok(Outcome::Made(read.map_or(key, |digest| key_with(&[digest]))))
+        Ok(match read {
+            Some(digest) => Outcome::Made(key_with(&[digest])),
+            None if due.inputs.is_empty() => Outcome::Made(key),
+            // A tree that is too deep to read by its paths is still a good layer.
+            None => match content::digest(&draft.changes) {
+                Ok(digest) => Outcome::Copied(key, digest),
+                Err(_) => Outcome::Made(key),
+            },
+        })
     }
 
     fn sandbox(&self) -> Result<&Sandbox> {

@@ -66,7 +66,7 @@ pub fn import_cache(
             |(key, layer), cancelled| {
                 let draft = builds.draft().map_err(Error::Record)?;
                 pull::fetch_layer(&registry, layer, &draft.changes, progress, cancelled)?;
-                builds.commit(draft, scope, key).map_err(Error::Record)?;
+                builds.commit(&draft, scope, key).map_err(Error::Record)?;
                 progress.layer_finished(layer.blob.digest.short());
                 Ok(())
             },

@@ -59,6 +59,36 @@ fn a_parent_that_was_built_again_gets_new_children() {
 }
 
 #[test]
+fn a_stage_that_gives_the_same_file_again_spares_what_follows_its_copy() {
+    let world = World::new();
+    let compile =
+        "COPY source /\nRUN echo ran compiler; head -c 1 /source > /out; chown $(tail -c 1 /source) /out";
+    let result = "COPY --from=0 /out /etc/\nRUN echo ran last";
+    let project = on_busybox(&world, "app", &format!("{compile}\nFROM {BUSYBOX}\n{result}"));
+    let all = "compiler last";
+    for (source, steps) in [("a 1", all), ("a, again 1", "compiler"), ("a 2", all), ("b 2", all)] {
+        project.write("source", source);
+        assert_eq!(ran(&build(&project).ok()), steps, "{source}");
+        let unchanged = build(&project).ok();
+        assert!(!unchanged.stderr.contains("COPY"), "{unchanged}");
+    }
+    assert_eq!(in_result(&project, "stat -c %u /etc/out; cat /etc/out"), "2\nb");
+    assert_eq!(ran(&build(&project).arg("--no-cache").ok()), all);
+    assert_eq!(ran(&build(&project).ok()), "");
+}
+
+#[test]
+fn no_cache_starts_cache_mounts_empty_and_its_steps_share_them() {
+    let world = World::new();
+    let step = |word| format!("RUN --mount=type=cache,target=/c echo {word} >> /c/log; cp /c/log /seen\n");
+    build(&on_busybox(&world, "app", &step("old"))).ok();
+    let project = on_busybox(&world, "app", &(step("one") + &step("two")));
+    assert_eq!(in_result(&project, "cat /seen"), "old\none\ntwo\n");
+    build(&project).arg("--no-cache").ok();
+    assert_eq!(in_result(&project, "cat /seen"), "one\ntwo\n");
+}
+
+#[test]
 fn projects_share_only_what_a_key_fully_describes() {
     let world = World::new();
     let (one, other) = (on_busybox(&world, "one", ""), on_busybox(&world, "other", ""));

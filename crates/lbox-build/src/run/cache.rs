@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
-use lbox_recipe::{Access, Sharing};
+use lbox_recipe::{Access, Action, Mount, Recipe, Sharing};
 use lbox_runtime::ids::Outer;
 
 /// Holds all of a project's cache folders.
@@ -23,6 +23,35 @@ pub fn remove_caches(dirs: &Dirs, project: &str) -> Result<bool> {
     let remove =
         || fs::remove_dir_all(&folder).with_context(|| format!("cannot delete {}", folder.display()));
     Outer::run(&dirs.data, remove).map(|()| true)
+}
+
+/// Empties those that the recipe mounts, each once no other build's step uses it. Call it in U0.
+pub(crate) fn empty_caches(dirs: &Dirs, project: &str, recipe: &Recipe) -> Result<()> {
+    for step in recipe.stages.iter().flat_map(|stage| &stage.steps) {
+        let Action::Run(run) = &step.action else { continue };
+        for mount in &run.mounts {
+            if let Mount::Cache { id, access, .. } = mount {
+                let place = caches_of(dirs, project).join(Cache::name(id, *access));
+                remove_copies(&place).with_context(|| format!("cannot empty {}", place.display()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn remove_copies(place: &Path) -> io::Result<()> {
+    for copy in (0..).map(|number: u32| place.join(number.to_string())) {
+        let Ok(lock) = File::options().write(true).open(copy.with_extension("lock")) else { break };
+        lock.lock()?;
+        // Moved aside first, so that an interrupted build leaves no half of a cache in use.
+        let old = copy.with_extension("old");
+        let _ = fs::remove_dir_all(&old);
+        if copy.exists() {
+            fs::rename(&copy, &old)?;
+            fs::remove_dir_all(&old)?;
+        }
+    }
+    Ok(())
 }
 
 /// A cache folder that is this step's to use until the value is dropped.

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fmt, fs, process};
 
+pub(crate) use cache::empty_caches;
 pub use cache::{caches_of, remove_caches};
 use lbox_base::{Context, Dirs, Result};
 use lbox_net::{Policy, Refusal};

@@ -113,10 +113,15 @@ impl<'a> State<'a> {
     /// The key of a stage's next step.
     pub fn key(&self, stage: usize, action: &Action, inputs: &[String]) -> Key {
         let below = self.tracks[stage].files.as_ref();
-        let inputs: Vec<_> = below.map(|files| &files.name).into_iter().chain(inputs).cloned().collect();
-        let portable = key::of_step(action, &inputs, &self.build.run);
-        let read: Vec<_> = self.read_by(action).map(|files| layer_names(&files.layers)).collect();
-        Key { exact: key::hash(&(&portable, layer_names(self.below(stage)), read)), portable }
+        let named: Vec<_> = below.map(|files| &files.name).into_iter().chain(inputs).cloned().collect();
+        let mut exact = [&[key::hash(&layer_names(self.below(stage)))], inputs].concat();
+        for (input, (tree, _)) in exact[1..].iter_mut().zip(key::reads(action)) {
+            if let Some(files) = self.files(tree) {
+                *input = key::hash(&layer_names(&files.layers));
+            }
+        }
+        let of = |inputs| key::of_step(action, inputs, &self.build.run);
+        Key { portable: of(&named), exact: key::hash(&of(&exact)) }
     }
 
     pub fn find(&self, due: &Due, key: &Key) -> Option<Layer> {
@@ -132,8 +137,23 @@ impl<'a> State<'a> {
         self.cache.builds.draft()
     }
 
-    pub fn commit(&mut self, due: &Due, key: &Key, draft: Draft) -> Result<()> {
+    pub fn commit(&mut self, due: &Due, key: &Key, draft: &Draft) -> Result<()> {
         let layer = self.cache.commit(draft, key, self.parent(due).as_deref(), self.audience(due))?;
+        self.add(due, key, layer);
+        Ok(())
+    }
+
+    /// Like [`Self::commit`], unless a layer with this digest already lies on the same layers. Then that one
+    /// serves, and so does all that was built on it.
+    pub fn commit_unless_known(&mut self, due: &Due, key: &Key, draft: &Draft, digest: &str) -> Result<()> {
+        let (parent, audience) = (self.parent(due), self.audience(due));
+        let content = key::hash(&(layer_names(self.below(due.stage)), digest));
+        let content = Key { portable: content.clone(), exact: content };
+        let layer = match self.find(due, &content) {
+            Some(known) => known,
+            None => self.cache.commit(draft, &content, parent.as_deref(), audience)?,
+        };
+        let layer = self.cache.assign(layer, key, parent.as_deref(), audience)?;
         self.add(due, key, layer);
         Ok(())
     }

@@ -86,7 +86,8 @@ impl Builds {
     }
 
     /// Makes the draft, which must no longer be mounted, the layer of this step. In U0.
-    pub fn commit(&self, draft: Draft, scope: &str, key: &str) -> Result<BuiltLayer> {
+    /// What is left of it is only to be dropped.
+    pub fn commit(&self, draft: &Draft, scope: &str, key: &str) -> Result<BuiltLayer> {
         let place = self.store.built_path(&draft.id);
         let keep = || -> io::Result<()> {
             // Not `save`, which would wait for the disk at every step.

@@ -72,7 +72,7 @@ impl User {
         assert!(
             Command::new("sh").args(["-ec", script]).current_dir(&draft.changes).status().unwrap().success()
         );
-        let layer = builds.commit(draft, "project", key).unwrap().path;
+        let layer = builds.commit(&draft, "project", key).unwrap().path;
         BuiltStep { key: key.into(), layer, text: format!("RUN {key}") }
     }
 
