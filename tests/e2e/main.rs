@@ -6,6 +6,7 @@ mod rig;
 mod agent;
 mod build;
 mod commands;
+mod compose;
 mod config;
 mod containment;
 mod desktop;

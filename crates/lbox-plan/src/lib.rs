@@ -12,6 +12,7 @@
 
 mod box_path;
 mod build_plan;
+mod compose;
 mod describe;
 mod env_file;
 mod error;
@@ -33,6 +34,7 @@ mod trust;
 mod values;
 
 pub use build_plan::*;
+pub use compose::*;
 pub use describe::{Description, describe, display_name, label_entry};
 pub use exposure::Exposed;
 pub use fingerprint::Fingerprint;

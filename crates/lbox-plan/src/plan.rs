@@ -46,6 +46,7 @@ pub struct Plan {
     pub dotfiles: Option<Dotfiles>,
     /// Paths under the remote user's home, relative to it, that survive a rebuild.
     pub keep_home: Vec<String>,
+    pub compose: Option<crate::Compose>,
 }
 
 /// The read-only folder of a box that has the socket of each [`Service`].

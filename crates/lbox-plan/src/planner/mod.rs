@@ -163,6 +163,7 @@ fn assemble(
         editor_settings: wishes.merged.vscode.settings.clone().into_iter().collect(),
         dotfiles: settings.dotfiles.clone(),
         keep_home: settings.keep_home.clone(),
+        compose: None,
     };
     wishes.name_the_unsupported(ledger);
     Ok((plan, Requirements(wishes.merged.host_requirements)))

@@ -1,0 +1,1 @@
+//! Reads Compose files. It does no I/O of its own.
