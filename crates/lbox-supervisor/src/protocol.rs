@@ -1,5 +1,6 @@
 //! What the CLI and a supervisor say to each other.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,8 @@ pub struct Launch {
     pub record: Record,
     pub plan: Plan,
     pub root: RootSource,
+    /// The roots of a Compose project's other services, by name.
+    pub siblings: BTreeMap<String, RootSource>,
     pub furnishings: Vec<Furnishing>,
     /// Behave as on a kernel that cannot map the ids of an overlay.
     pub avoid_id_mapping: bool,

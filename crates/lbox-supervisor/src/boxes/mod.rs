@@ -35,7 +35,7 @@ use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
 use lbox_runtime::fs::{disk_usage, fd_path};
 use lbox_runtime::ids::Outer;
-pub use record::Record;
+pub use record::{PinnedImage, Record};
 
 const FILES: &str = "files-";
 

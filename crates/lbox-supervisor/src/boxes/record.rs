@@ -1,6 +1,6 @@
 //! What a box was made from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use lbox_base::stored::Stored;
@@ -18,11 +18,21 @@ pub struct Record {
     pub image: String,
     /// `None` for the host image.
     pub image_id: Option<String>,
+    /// For each service of a Compose project that runs beside the dev container.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub service_images: BTreeMap<String, PinnedImage>,
     /// Every place of the host that was ever mounted writable. What the box left there outlasts the mount.
     pub writable: BTreeSet<PathBuf>,
     pub generation: u64,
     /// In RFC 3339.
     pub created: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PinnedImage {
+    /// As the project named it, which may lead to another image by now.
+    pub name: String,
+    pub id: String,
 }
 
 impl Record {

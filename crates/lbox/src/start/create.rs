@@ -45,6 +45,7 @@ impl Starter<'_> {
             project,
             image: base.name.clone(),
             image_id: base.id(),
+            service_images: Default::default(),
             writable: self.record.as_ref().map(|old| old.writable.clone()).unwrap_or_default(),
             generation: self.record.as_ref().map_or(1, |old| old.generation + 1),
             created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),

@@ -133,6 +133,7 @@ impl<'a> Starter<'a> {
             record,
             plan,
             root: base.root,
+            siblings: Default::default(),
             furnishings,
             avoid_id_mapping,
         };

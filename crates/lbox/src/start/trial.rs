@@ -36,12 +36,20 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         project,
         image: base.name,
         image_id: None,
+        service_images: Default::default(),
         writable: Default::default(),
         generation: 1,
         created: String::new(),
     };
-    let launch =
-        Launch { dirs, record, plan, root: base.root, furnishings: Vec::new(), avoid_id_mapping: false };
+    let launch = Launch {
+        dirs,
+        record,
+        plan,
+        root: base.root,
+        siblings: Default::default(),
+        furnishings: Vec::new(),
+        avoid_id_mapping: false,
+    };
     let (_steward, theirs) = Channel::pair().context("cannot make a socket pair")?;
     Running::start(&dir, &launch, theirs)?.0.stop()
 }
