@@ -8,12 +8,18 @@ use std::time::SystemTime;
 use clap::Args;
 use lbox_base::Result;
 use lbox_plan::{Env, MountSource};
-use lbox_runtime::init::{Exit, StartError};
+use lbox_runtime::init::{Exit, Process, StartError};
 use nix::sys::signal::{Signal, raise};
 
 use crate::context::Context;
 use crate::process::{Remote, attach};
 use crate::{output, start};
+
+/// The init knows each user's shell, and sets this variable. It is no login shell, because the probe
+/// has read the login files already, and they would replace PATH.
+const USERS_SHELL: &str = r#"exec "$SHELL""#;
+/// A service's user often has `nologin` for a shell.
+const ANY_SHELL: &str = r#"exec "$(command -v bash || echo /bin/sh)""#;
 
 /// Run a command in the box, starting the box if it is stopped
 ///
@@ -36,6 +42,9 @@ pub struct Shell {
 
 #[derive(Debug, Args)]
 struct Options {
+    /// Run in this Compose service, as its user, with its variables and in its folder
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
     /// Run as this user instead of the remote user
     #[arg(short, long, value_name = "USER[:GROUP]")]
     user: Option<String>,
@@ -49,29 +58,33 @@ struct Options {
 
 impl Exec {
     pub fn run(&self, context: &Context) -> Result<u8> {
-        self.options.run(context, connect(context)?, self.command.clone())
+        self.options.run(context, |_| self.command.clone())
     }
 }
 
 impl Shell {
     pub fn run(&self, context: &Context) -> Result<u8> {
-        // The init knows each user's shell, and sets this variable. It is no login shell, because
-        // the probe has read the login files already, and they would replace PATH.
-        let command = ["/bin/sh", "-c", "exec \"$SHELL\""];
-        self.options.run(context, connect(context)?, command.map(Into::into).into())
+        self.options.run(context, |in_sibling| {
+            ["/bin/sh", "-c", if in_sibling { ANY_SHELL } else { USERS_SHELL }].map(Into::into).into()
+        })
     }
 }
 
 impl Options {
-    fn run(&self, context: &Context, mut remote: Remote, argv: Vec<OsString>) -> Result<u8> {
-        let since = SystemTime::now();
-        let mut process =
-            match self.user.as_deref().filter(|user| *user != remote.description.account.label()) {
-                Some(user) => remote.process_as(user, Env::new(), argv),
-                None => remote.process(argv)?,
-            };
+    /// `command` is told whether it is for a service other than the dev container.
+    fn run(&self, context: &Context, command: impl FnOnce(bool) -> Vec<OsString>) -> Result<u8> {
+        let (dir, record) = context.nearest_box()?;
+        let sibling = record.sibling(self.service.as_deref())?;
+        let mut remote = start::connect(context, (dir, record))?;
+        let (since, argv) = (SystemTime::now(), command(sibling.is_some()));
+        let mut process = match sibling {
+            Some(service) => {
+                let process = remote.enter(service, argv)?;
+                Process { user: self.user.clone().unwrap_or(process.user), ..process }
+            }
+            None => self.in_dev_container(&mut remote, argv, &context.here)?,
+        };
         process.env.extend(self.env.iter().cloned());
-        process.directory = place_in_box(&remote, &context.here);
         process.directory.extend(&self.workdir);
 
         let exit = attach(&remote, process);
@@ -90,10 +103,14 @@ impl Options {
         }
         Ok(status)
     }
-}
 
-fn connect(context: &Context) -> Result<Remote> {
-    start::connect(context, context.nearest_box()?)
+    fn in_dev_container(&self, remote: &mut Remote, argv: Vec<OsString>, here: &Path) -> Result<Process> {
+        let process = match self.user.as_deref().filter(|user| *user != remote.description.account.label()) {
+            Some(user) => remote.process_as(user, Env::new(), argv),
+            None => remote.process(argv)?,
+        };
+        Ok(Process { directory: place_in_box(remote, here), ..process })
+    }
 }
 
 /// Where the box sees a folder of the project. The project's own folder is the workspace.

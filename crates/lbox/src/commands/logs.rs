@@ -20,6 +20,9 @@ use crate::output;
 pub struct Logs {
     /// A name from `lbox ls` [default: this folder's box]
     pub name: Option<String>,
+    /// Show the output of this Compose service
+    #[arg(long, value_name = "NAME")]
+    service: Option<String>,
     /// Go on until the box stops
     #[arg(short, long)]
     follow: bool,
@@ -30,8 +33,9 @@ pub struct Logs {
 
 impl Logs {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let (dir, _) = context.chosen_box(self.name.as_deref())?;
-        let [old, current] = dir.logs();
+        let (dir, record) = context.chosen_box(self.name.as_deref())?;
+        let sibling = record.sibling(self.service.as_deref())?;
+        let [old, current] = sibling.map_or_else(|| dir.logs(), |service| dir.service_logs(service));
         if old.exists() {
             self.print_new(&mut open(&old)?)?;
         }

@@ -3,17 +3,18 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, thread};
 
 use lbox_base::{Channel, Context, Report};
 use lbox_runtime::init::{Control, Exit, Process, Request, StartError, Streams};
-use nix::sys::signal::{SigSet, Signal, raise};
+use nix::sys::signal::{Signal, raise};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::PollFlags;
 use rustix::fs::fstat;
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::stdio::{stderr, stdin, stdout};
 
+use super::signals::unless_ignored;
 use super::{Remote, either, has_input, release, stopped_meanwhile, terminal};
 
 const CAUGHT: [Signal; 9] = [
@@ -62,7 +63,7 @@ pub fn attach_with(remote: &Remote, mut process: Process, wiring: Wiring) -> Res
         Streams::Pipes { errors_apart }
     };
 
-    let caught = signals_to_catch();
+    let caught = unless_ignored(CAUGHT);
     let (session, fds) = remote.start(&Request::Exec(process, streams))?;
     let signals = caught.thread_block().and_then(|()| SignalFd::with_flags(&caught, SfdFlags::SFD_CLOEXEC));
     let signals = signals.context("cannot catch signals")?;
@@ -94,14 +95,6 @@ pub fn attach_with(remote: &Remote, mut process: Process, wiring: Wiring) -> Res
         failure.map_or(exit, |error| Err(error).context("cannot write the command's output"))
     })
     .map_err(StartError::from)
-}
-
-/// A signal that the caller ignores, as under `nohup`, must not reach the process either.
-fn signals_to_catch() -> SigSet {
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    CAUGHT.into_iter().filter(|signal| ignored.unwrap_or(0) & (1 << (*signal as i32 - 1)) == 0).collect()
 }
 
 /// The host's ends of the process's streams.

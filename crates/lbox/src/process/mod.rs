@@ -3,6 +3,7 @@
 mod attach;
 mod captured;
 mod probe;
+mod signals;
 mod terminal;
 
 use std::ffi::OsString;
@@ -18,6 +19,7 @@ use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Description, RunState, Running};
 pub use probe::print_variables;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+pub use signals::Interrupts;
 
 /// A running box, as the commands that work in it see it.
 #[derive(Debug)]
@@ -26,11 +28,13 @@ pub struct Remote {
     pub record: Record,
     pub running: Running,
     pub description: Description,
+    /// The Compose service in which processes start, if not the dev container.
+    sibling: Option<String>,
 }
 
 impl Remote {
     pub fn new(dir: BoxDir, record: Record, running: Running) -> Result<Self> {
-        Ok(Self { description: running.describe()?, dir, record, running })
+        Ok(Self { description: running.describe()?, dir, record, running, sibling: None })
     }
 
     pub fn plan(&self) -> &Plan {
@@ -74,6 +78,18 @@ impl Remote {
         Process { argv, env, user: user.into(), directory: plan.workspace_folder.clone().into() }
     }
 
+    /// Has processes start in another Compose service, and gives one like that service's own command.
+    pub fn enter(&mut self, service: &str, argv: Vec<OsString>) -> Result<Process> {
+        let mut siblings = self.description.plan.compose.iter().flat_map(|compose| &compose.siblings);
+        let sibling = siblings.find(|sibling| sibling.member.name == service).ok_or_else(|| {
+            Report::new(format!("the box was started without the service {service}"))
+                .or_hint("`lbox rebuild` brings it up to date")
+        })?;
+        self.sibling = Some(service.into());
+        let directory = sibling.command.working_dir.clone().into();
+        Ok(Process { argv, env: sibling.env.clone(), user: sibling.user.clone(), directory })
+    }
+
     /// Starts a process of the remote user that outlives this command. The channel tells of its end.
     pub fn service(&mut self, name: &str, argv: Vec<String>) -> Result<Channel> {
         let request = Request::Service { name: name.into(), process: self.process(argv)? };
@@ -88,7 +104,10 @@ impl Remote {
 
     /// Gives the session, and the descriptors that the init answered with.
     fn start(&self, request: &Request) -> Result<(Channel, Vec<OwnedFd>), StartError> {
-        let session = self.running.session()?;
+        let session = match &self.sibling {
+            Some(service) => self.running.service_session(service)?,
+            None => self.running.session()?,
+        };
         let answer = session.send(request).and_then(|()| session.receive_with::<Result<(), StartError>>());
         let (started, fds) = answer.context("the box's init does not answer")?;
         started.map(|()| (session, fds))

@@ -45,7 +45,8 @@ impl Starter<'_> {
             project,
             image: base.name.clone(),
             image_id: base.id(),
-            service_images: Default::default(),
+            service: None,
+            service_images: base.pinned_siblings(),
             writable: self.record.as_ref().map(|old| old.writable.clone()).unwrap_or_default(),
             generation: self.record.as_ref().map_or(1, |old| old.generation + 1),
             created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -56,6 +57,13 @@ impl Starter<'_> {
         }
         ssh::refresh(self.context);
         started
+    }
+
+    /// Puts the older box, if there is one, back in the place of a new one that has failed and stopped.
+    pub(super) fn take_back(&self, failed: &Record) -> Result<()> {
+        let Some(old) = self.record.clone() else { return self.dir.remove() };
+        self.dir.save(&Record { writable: failed.writable.clone(), ..old })?;
+        self.dir.sweep()
     }
 
     /// Gets the image and every answer, and runs `initializeCommand`.

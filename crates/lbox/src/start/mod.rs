@@ -10,6 +10,7 @@ pub mod lifecycle;
 mod machine;
 mod project;
 mod screen;
+mod services;
 mod trial;
 
 use std::env;
@@ -28,7 +29,7 @@ pub use trial::trial;
 
 use crate::build::BuildFlags;
 use crate::context::Context;
-use crate::process::Remote;
+use crate::process::{Interrupts, Remote};
 use crate::{output, steward};
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
@@ -109,6 +110,7 @@ impl<'a> Starter<'a> {
             grants.plan(&base.facts)?;
         missing_folders.iter().try_for_each(|folder| lbox_plan::create_folder(folder))?;
         record.project.env_file_names.get_or_insert(env_file_names);
+        record.service = plan.compose.as_ref().map(|compose| compose.own.name.clone());
         record.writable.extend(writable_sources(&plan));
         notices.iter().for_each(output::notice);
         machine::shortfalls(&requirements, &self.context.dirs).iter().for_each(output::notice);
@@ -133,14 +135,36 @@ impl<'a> Starter<'a> {
             record,
             plan,
             root: base.root,
-            siblings: Default::default(),
+            siblings: base.siblings.into_iter().map(|(service, base)| (service, base.root)).collect(),
             furnishings,
             avoid_id_mapping,
         };
-        let (running, notices) = Running::start(&self.dir, &launch, steward::spawn(self.context, &launch)?)?;
-        notices.iter().for_each(output::notice);
+        let running = if launch.plan.compose.is_some() {
+            self.start_with_services(&launch, is_new)?
+        } else {
+            self.start(&launch)?
+        };
         grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)
+    }
+
+    fn start(&self, launch: &Launch) -> Result<Running> {
+        let (running, notices) = Running::start(&self.dir, launch, steward::spawn(self.context, launch)?)?;
+        notices.iter().for_each(output::notice);
+        Ok(running)
+    }
+
+    /// A new box counts as made only once its services have started.
+    fn start_with_services(&self, launch: &Launch, is_new: bool) -> Result<Running> {
+        let interrupts = Interrupts::hold()?;
+        let running = self.start(launch)?;
+        let Err(report) = services::wait_or_stop(&self.dir, &running, &interrupts) else { return Ok(running) };
+        if !is_new {
+            return Err(report);
+        }
+        self.take_back(&launch.record).unwrap_or_else(output::notice);
+        // Any other hint would lead to the logs of a box that is gone.
+        Err(Report { hint: Some("mend that, and run the command again".into()), ..report })
     }
 
     /// Brings what can change in a running box up to date, and names what cannot.
@@ -164,6 +188,10 @@ impl<'a> Starter<'a> {
             output::notice(
                 "your settings, grants or variables have changed since the box started; `lbox stop` and `lbox up` apply them",
             );
+        }
+        if remote.plan().compose.is_some() {
+            // The command that started the box may have been killed while it waited.
+            services::wait(&remote.running)?;
         }
         // Start-up files may have been edited.
         remote.update(|state| state.probed = None)?;
@@ -204,7 +232,8 @@ pub fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
 }
 
 fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
-    plan.mounts.iter().filter_map(|mount| match &mount.source {
+    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
+    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| match &mount.source {
         MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
         _ => None,
     })

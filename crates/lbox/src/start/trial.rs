@@ -36,6 +36,7 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         project,
         image: base.name,
         image_id: None,
+        service: None,
         service_images: Default::default(),
         writable: Default::default(),
         generation: 1,

@@ -1,5 +1,7 @@
 //! `lbox ls`.
 
+mod services;
+
 use std::path::PathBuf;
 
 use clap::Args;
@@ -14,6 +16,9 @@ use crate::output;
 /// List your boxes
 #[derive(Debug, Args)]
 pub struct Ls {
+    /// List the services of Compose projects, or only those of this name
+    #[arg(long, value_name = "NAME")]
+    service: Option<Option<String>>,
     /// Print the list as JSON
     #[arg(long)]
     json: bool,
@@ -35,6 +40,9 @@ struct Entry {
 
 impl Ls {
     pub fn run(&self, context: &Context) -> Result<()> {
+        if let Some(name) = &self.service {
+            return services::list(context, name.as_deref(), self.json);
+        }
         let mut entries = Vec::new();
         for (dir, record) in context.boxes()? {
             let running = Running::find(&dir)?;
