@@ -5,6 +5,8 @@
 
 pub mod boxes;
 mod client;
+mod compose;
+mod container;
 mod engine;
 pub mod gateway;
 pub mod process;
@@ -12,6 +14,7 @@ mod protocol;
 mod rootfs;
 
 pub use client::{Running, internal};
+pub use compose::{Health, ServiceState, ServiceStatus};
 pub use protocol::{
     Description, ENGINE_PREFIX, EngineSource, Errand, Furnishing, Launch, RootSource, RunState, Tool,
 };

@@ -1,7 +1,7 @@
 //! A private place in which to assemble mounts.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use lbox_base::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
@@ -15,7 +15,7 @@ const PLACE: &str = "/dev/pts";
 
 /// A tmpfs that only this mount namespace sees, and that goes away with it.
 #[derive(Debug)]
-pub struct Stage(());
+pub struct Stage(PathBuf);
 
 impl Stage {
     /// Call it in U0.
@@ -23,19 +23,24 @@ impl Stage {
         rustix::process::umask(Mode::from_raw_mode(0o022));
         mount("lbox", PLACE, "tmpfs", MountFlags::NOSUID | MountFlags::NODEV, c"mode=755,size=16m")
             .context("cannot mount a tmpfs")?;
-        Ok(Self(()))
+        Ok(Self(PLACE.into()))
+    }
+
+    /// A part of it, in which the same names can be used again.
+    pub fn within(&self, name: &str) -> Self {
+        Self(self.0.join(name))
     }
 
     /// The folder of this name, made if it is new.
     pub fn dir(&self, name: &str) -> Result<PathBuf> {
-        let path = Path::new(PLACE).join(name);
+        let path = self.0.join(name);
         fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
         Ok(path)
     }
 
     /// Takes away whatever is mounted under this name.
     pub fn detach(&self, name: &str) {
-        let _ = unmount(Path::new(PLACE).join(name), UnmountFlags::DETACH);
+        let _ = unmount(self.0.join(name), UnmountFlags::DETACH);
     }
 
     /// Shows this process's own pid namespace in `/proc`.

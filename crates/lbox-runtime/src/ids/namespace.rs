@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 
 use lbox_base::{Context, Result};
-use nix::sched::{CloneFlags, unshare};
+use nix::sched::{CloneFlags, setns, unshare};
 
 use super::IdMaps;
 use crate::Worker;
@@ -22,6 +22,14 @@ impl Namespaces {
         let holder = hold(maps, CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)?;
         Ok(Self { user: open(&holder, "user")?, network: open(&holder, "net")? })
     }
+
+    /// The same user namespace, with another network namespace that it owns.
+    pub fn with_new_network(&self) -> Result<Self> {
+        let holder = hold_after(|| {
+            setns(&self.user, CloneFlags::CLONE_NEWUSER).and_then(|()| unshare(CloneFlags::CLONE_NEWNET))
+        })?;
+        Ok(Self { user: open(&holder, "user")?, network: open(&holder, "net")? })
+    }
 }
 
 impl IdMaps {
@@ -31,15 +39,20 @@ impl IdMaps {
     }
 }
 
-/// Starts a process that stays in new namespaces until it is dropped.
 fn hold(maps: &IdMaps, kinds: CloneFlags) -> Result<Worker> {
+    let holder = hold_after(|| unshare(kinds))?;
+    maps.write(holder.pid())?;
+    Ok(holder)
+}
+
+/// Starts a process that stays in the namespaces that it enters until it is dropped.
+fn hold_after(enter: impl FnOnce() -> nix::Result<()>) -> Result<Worker> {
     let holder = Worker::spawn(|parent| {
-        let made = unshare(kinds).context("cannot make a box's namespaces");
+        let made = enter().context("cannot make a box's namespaces");
         let _ = parent.send(&made).and_then(|()| parent.receive::<()>());
         Ok(())
     })?;
     holder.result::<()>().map_err(|report| report.or_hint(remedy::user_namespaces()))?;
-    maps.write(holder.pid())?;
     Ok(holder)
 }
 

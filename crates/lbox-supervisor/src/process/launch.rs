@@ -1,21 +1,23 @@
 //! The steps from a Plan to a running box, in U0.
 
-use std::io::PipeWriter;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use lbox_base::{Channel, Context, Dirs, Result};
-use lbox_net::{Forward, LOW_PORT_ADVICE, PortRules};
-use lbox_plan::{MainCommand, Plan, Port, Service};
-use lbox_runtime::container::{Capabilities, Container, Init, Seccomp, prepare_launcher};
+use lbox_net::PortRules;
+use lbox_plan::{MainCommand, Plan, Service};
+use lbox_runtime::container::{Init, prepare_launcher};
 use lbox_runtime::fs::Stage;
 use lbox_runtime::ids::Namespaces;
-use lbox_runtime::init::{Limit, Process, Setup};
+use lbox_runtime::init::{Limit, Process};
 use nix::sched::{CloneFlags, unshare};
 
 use super::log::Log;
 use super::serve::Supervisor;
 use crate::boxes::{BoxDir, Socket};
+use crate::compose::network::{Network, forward_ports};
+use crate::compose::{Conductor, make_stations, start_siblings};
+use crate::container::Parts;
 use crate::engine::Engine;
 use crate::rootfs::{Binds, Rootfs};
 use crate::{Description, Errand, Launch, RunState, gateway};
@@ -54,18 +56,20 @@ pub(super) fn launch(
         rootfs.listeners.remove(&service).map_or(Ok(()), |listener| send(errand, listener.into()))?;
     }
     let engine = rootfs.listeners.remove(&Service::Engine).map(Engine::new);
-    let namespaces = Namespaces::create(&rootfs.ids.box_maps())?;
-    let link = lbox_net::link::connect(namespaces.network.as_fd())?;
+    let mut stations = make_stations(plan, &rootfs)?;
+    let network = Network::connect(plan.compose.as_ref(), &stations)?;
     prepare_launcher(&stage)?;
-    let init = container(plan, &rootfs, &namespaces, log.source("box")?, &mut notices)?.start(&stage)?;
+    let init = dev_container(plan, &rootfs, &stations[0]).start(&stage, log.source("box")?, &mut notices)?;
+    let (siblings, logs) = start_siblings((plan, &dir, &stage), &rootfs, &stations, &mut notices)?;
     let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
     send(Errand::ServeAnnouncements, audience.into())?;
-    gateway.serve(&dir, &policy, &link.sockets, &init, announcer)?;
+    gateway.serve(&dir, &policy, &network, &init, &siblings, announcer)?;
     notices.extend(policy.ports.iter().flat_map(PortRules::unusable_patterns).map(|pattern| {
         format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
     }));
-    forward_ports(&dir, &plan.network.ports, &mut notices)?;
-    if let Some(main) = &plan.main_command {
+    forward_ports(&dir, plan, &mut notices)?;
+    let conductor = Conductor::new(plan, &init, siblings, logs)?;
+    if let (None, Some(main)) = (&conductor, &plan.main_command) {
         start_main_command(&init, plan, main)?;
     }
 
@@ -92,64 +96,25 @@ pub(super) fn launch(
             signals,
             control,
             steward,
-            namespaces,
+            namespaces: stations.swap_remove(0),
             engine,
-            _held: (lock, link),
+            conductor,
+            _held: (lock, network),
         },
         notices,
     ))
 }
 
-fn container<'a>(
-    plan: &'a Plan,
-    rootfs: &'a Rootfs,
-    namespaces: &'a Namespaces,
-    output: PipeWriter,
-    notices: &mut Vec<String>,
-) -> Result<Container<'a>> {
-    let kernel = &plan.kernel;
-    let mut limits = Vec::new();
-    for asked in &kernel.ulimits {
-        let limit = Limit { name: asked.name.clone(), soft: asked.soft, hard: asked.hard };
-        let ceiling = limit.ceiling()?;
-        if limit.hard > ceiling {
-            notices.push(format!(
-                "ulimit {} is capped at {ceiling}, your own hard limit on the host",
-                limit.name
-            ));
-        }
-        limits.push(limit);
-    }
-    Ok(Container {
+fn dev_container<'a>(plan: &'a Plan, rootfs: &'a Rootfs, namespaces: &'a Namespaces) -> Parts<'a> {
+    Parts {
         root: &rootfs.root,
+        read_only: &rootfs.read_only,
         namespaces,
         hostname: &plan.hostname,
-        sysctls: &kernel.sysctls,
-        seccomp: if kernel.privileged || kernel.wide_seccomp { Seccomp::Wide } else { Seccomp::Default },
-        no_new_privileges: kernel.no_new_privileges,
-        setup: Setup {
-            capabilities: Capabilities::new(&kernel.cap_add, &kernel.cap_drop, kernel.privileged)?,
-            limits,
-            extra_groups: plan.extra_groups.clone(),
-            read_only: rootfs.read_only.clone(),
-            login_variables: true,
-        },
-        output: output.into(),
-    })
-}
-
-fn forward_ports(dir: &BoxDir, ports: &[Port], notices: &mut Vec<String>) -> Result<()> {
-    let mut needed_root = false;
-    for Port { box_port, host_address, host_port, required, label } in ports.iter().cloned() {
-        let forwarded =
-            gateway::connect(dir)?.forward(Forward { box_port, host_address, host_port, required, label })?;
-        needed_root |= forwarded.needed_root();
-        notices.extend(
-            forwarded.moved.map(|why| format!("port {box_port} is at {} instead: {why}", forwarded.address)),
-        );
+        kernel: &plan.kernel,
+        extra_groups: &plan.extra_groups,
+        login_variables: true,
     }
-    notices.extend(needed_root.then(|| LOW_PORT_ADVICE.into()));
-    Ok(())
 }
 
 fn start_main_command(init: &Init, plan: &Plan, main: &MainCommand) -> Result<()> {

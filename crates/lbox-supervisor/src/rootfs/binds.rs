@@ -11,7 +11,7 @@ use lbox_runtime::ids::IdMaps;
 
 use crate::Launch;
 
-/// One detached mount for each bind of the Plan, in its order.
+/// One detached mount for each bind of the Plan, in its order: the dev container's, then each sibling's.
 #[derive(Debug)]
 pub(crate) struct Binds {
     mounts: VecDeque<Mount>,
@@ -61,9 +61,12 @@ impl Binds {
 }
 
 fn sources(plan: &Plan) -> impl Iterator<Item = &Path> {
-    plan.mounts.iter().filter_map(|mount| match &mount.source {
-        MountSource::Bind(source) => Some(source.as_path()),
-        _ => None,
+    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
+    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
+        match &mount.source {
+            MountSource::Bind(source) => Some(source.as_path()),
+            _ => None,
+        }
     })
 }
 

@@ -1,5 +1,5 @@
-//! The box's own files: an overlay of its changes on its image, on which the remote user's files
-//! belong to the host user.
+//! A container's own files: an overlay of its changes on its image, on which the files with the remote
+//! user's ids belong to the host user.
 
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
@@ -21,7 +21,12 @@ pub(super) struct Files {
     pub root: Root,
     pub ids: RemoteIds,
     pub account: Account,
+    pub mapping: Mapping,
 }
+
+/// The namespace for id-mapped mounts, or none if they cannot be made. One trial serves a whole box.
+#[derive(Debug)]
+pub(super) struct Mapping(Option<Option<OwnedFd>>);
 
 /// `files.json`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,7 +34,7 @@ pub(super) struct Files {
 pub(super) struct Layout {
     ids: RemoteIds,
     owners: Owners,
-    /// The remote user's, when the box was made.
+    /// The remote user's, when the box was made. Empty for a sibling.
     pub home: String,
 }
 
@@ -51,6 +56,10 @@ impl Layout {
     pub fn of(files: &Path) -> Result<Option<Self>> {
         Self::load(&files.join("files.json"))
     }
+
+    fn save_if_changed(&self, before: Option<&Self>, files: &Path) -> Result<()> {
+        if before == Some(self) { Ok(()) } else { self.save(&files.join("files.json")) }
+    }
 }
 
 impl Files {
@@ -70,18 +79,21 @@ impl Files {
             remove_all(&files)?;
         }
 
+        let mut mapping = Mapping(launch.avoid_id_mapping.then_some(None));
         let (root, layout) = match &launch.root {
             RootSource::Host { user } => mount_host(launch, &files, stage, user, before.as_ref())?,
             RootSource::Image { id, layers } => {
-                mount_image(launch, &files, stage, (id, layers), before.as_ref())?
+                let image = Image { dirs: &launch.dirs, id, layers };
+                image.mount(&files, stage, before.as_ref(), &mut mapping, |content| {
+                    let account = remote_user(launch, content)?;
+                    Ok((RemoteIds::of(&account)?, account.home))
+                })?
             }
         };
         if let Some(previous) = on_record.filter(|_| is_new) {
             kept::carry_over(&launch.plan, &dir.files(previous), &root, &layout.home, notices)?;
         }
-        if before.as_ref() != Some(&layout) {
-            layout.save(&files.join("files.json"))?;
-        }
+        layout.save_if_changed(before.as_ref(), &files)?;
         if before.is_some() {
             replace_lost_users(&mut launch.plan, &root, layout.ids, notices);
         }
@@ -89,8 +101,22 @@ impl Files {
         if account.name.is_none() {
             account.home = layout.home;
         }
-        Ok(Self { account, root, ids: layout.ids })
+        Ok(Self { account, root, ids: layout.ids, mapping })
     }
+}
+
+/// Mounts a sibling's files, which are stored under the dev container's `ids`.
+pub(super) fn mount_sibling(
+    image: &Image<'_>,
+    files: &Path,
+    stage: &Stage,
+    ids: RemoteIds,
+    mapping: &mut Mapping,
+) -> Result<Root> {
+    let before = Layout::of(files)?;
+    let (root, layout) = image.mount(files, stage, before.as_ref(), mapping, |_| Ok((ids, String::new())))?;
+    layout.save_if_changed(before.as_ref(), files)?;
+    Ok(root)
 }
 
 /// A box that has renamed or deleted an account must still start, or nobody could mend it.
@@ -140,43 +166,59 @@ fn mount_host(
     Ok((root, layout))
 }
 
-fn mount_image(
-    launch: &Launch,
-    files: &Path,
-    stage: &Stage,
-    (id, layers): (&str, &[PathBuf]),
-    before: Option<&Layout>,
-) -> Result<(Root, Layout)> {
-    let image = Overlay { layers, upper: None }.mount(stage, "image")?;
-    let mut layout = match before {
-        Some(layout) => layout.clone(),
-        None => {
-            let account = remote_user(launch, &image)?;
-            Layout { ids: RemoteIds::of(&account)?, owners: Owners::Mapped, home: account.home }
-        }
-    };
+#[derive(Debug)]
+pub(super) struct Image<'a> {
+    pub dirs: &'a Dirs,
+    pub id: &'a str,
+    pub layers: &'a [PathBuf],
+}
 
-    if layout.owners == Owners::Mapped {
-        if let Some(maps) = id_mapping(&image, layout.ids)?.filter(|_| !launch.avoid_id_mapping) {
-            let merged = overlay(files, stage, layers, &layout)?;
-            let mapped = Mount::bind_open(&merged).and_then(|mount| mount.map_ids(&maps).map(|()| mount));
-            let place = stage.dir("mapped")?;
-            mapped.context("cannot map the box's ids")?.attach_at(&place)?;
-            return Ok((Root::open(&place)?, layout));
+impl Image<'_> {
+    /// For new files, `identify` gives the remote user's ids and home, from what the image holds.
+    fn mount(
+        &self,
+        files: &Path,
+        stage: &Stage,
+        before: Option<&Layout>,
+        mapping: &mut Mapping,
+        identify: impl FnOnce(&Root) -> Result<(RemoteIds, String)>,
+    ) -> Result<(Root, Layout)> {
+        let Self { dirs, id, layers } = *self;
+        let content = Overlay { layers, upper: None }.mount(stage, "image")?;
+        let mut layout = match before {
+            Some(layout) => layout.clone(),
+            None => identify(&content).map(|(ids, home)| Layout { ids, owners: Owners::Mapped, home })?,
+        };
+
+        if layout.owners == Owners::Mapped {
+            if let Some(maps) = mapping.find(&content, layout.ids)? {
+                let merged = overlay(files, stage, layers, &layout)?;
+                let mapped = Mount::bind_open(&merged).and_then(|mount| mount.map_ids(maps).map(|()| mount));
+                let place = stage.dir("mapped")?;
+                mapped.context("cannot map the box's ids")?.attach_at(&place)?;
+                return Ok((Root::open(&place)?, layout));
+            }
+            layout.owners = Owners::Reowned;
+            if before.is_some() {
+                // The box was made under a kernel that could map ids.
+                let convert = || {
+                    change_owners(File::open(files.join("changes"))?, SetId::Keep, &|owner| {
+                        layout.ids.to_host_user(owner)
+                    })
+                };
+                convert().context("cannot adapt the box's files to this kernel")?;
+            }
         }
-        layout.owners = Owners::Reowned;
-        if before.is_some() {
-            // The box was made under a kernel that could map ids.
-            let convert = || {
-                change_owners(File::open(files.join("changes"))?, SetId::Keep, &|owner| {
-                    layout.ids.to_host_user(owner)
-                })
-            };
-            convert().context("cannot adapt the box's files to this kernel")?;
-        }
+        let layers = [layers, &[reown::layer(dirs, id, &content, layout.ids)?]].concat();
+        Ok((overlay(files, stage, &layers, &layout)?, layout))
     }
-    let layers = [layers, &[reown::layer(&launch.dirs, id, &image, layout.ids)?]].concat();
-    Ok((overlay(files, stage, &layers, &layout)?, layout))
+}
+
+impl Mapping {
+    fn find(&mut self, overlay: &Root, ids: RemoteIds) -> Result<Option<&OwnedFd>> {
+        let found = self.0.take().map_or_else(|| id_mapping(overlay, ids), Ok)?;
+        Ok(self.0.insert(found).as_ref())
+    }
 }
 
 /// The namespace for an id-mapped mount, if this kernel can make one of an overlay.

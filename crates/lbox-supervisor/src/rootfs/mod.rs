@@ -5,8 +5,10 @@ mod files;
 pub(crate) mod furnishings;
 pub mod host_image;
 mod kept;
+mod mounts;
 mod pin;
 mod reown;
+mod siblings;
 mod sockets;
 pub(crate) mod system;
 mod tools;
@@ -21,12 +23,15 @@ pub(crate) use binds::Binds;
 use files::Files;
 pub use files::can_map_ids;
 use lbox_base::{Report, Result};
-use lbox_plan::{MountSource, Plan, Service};
-use lbox_runtime::fs::{Kind, Mount, Root, Stage};
+use lbox_plan::{Plan, Service};
+use lbox_runtime::fs::{Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
+use mounts::{Mounter, Sources};
+use siblings::SiblingRoot;
 use sockets::Sockets;
 pub use system::{EDITOR_DATA, EDITOR_SOCKET, System};
 use tools::Tools;
+use volumes::Volumes;
 
 use crate::boxes::BoxDir;
 use crate::{Launch, RootSource};
@@ -41,6 +46,8 @@ pub(crate) struct Rootfs {
     pub read_only: Vec<PathBuf>,
     pub tools: Tools,
     pub listeners: BTreeMap<Service, UnixListener>,
+    /// In the order of the Plan's.
+    pub siblings: Vec<SiblingRoot>,
     _volume_locks: Vec<File>,
 }
 
@@ -49,36 +56,19 @@ impl Rootfs {
         launch: &mut Launch,
         dir: &BoxDir,
         stage: &Stage,
-        mut binds: Binds,
+        binds: Binds,
         notices: &mut Vec<String>,
     ) -> Result<Self> {
-        let Files { root, ids, account } = Files::mount(launch, dir, stage, notices)?;
-        let plan = &launch.plan;
+        let Files { root, ids, account, mut mapping } = Files::mount(launch, dir, stage, notices)?;
+        let (launch, plan) = (&*launch, &launch.plan);
         check_users(plan, &root, &account, ids, notices)?;
 
         let sockets = Sockets::create(stage)?;
         let listen = |service: &Service| Ok((*service, sockets.listen(*service)?));
         let listeners = plan.services.iter().chain([&Service::Browser]).map(listen).collect::<Result<_>>()?;
 
-        // Volumes are seeded from the image, so they are made before any mount hides a part of it.
-        let (mut mounts, mut volume_locks) = (Vec::new(), Vec::new());
-        for wanted in &plan.mounts {
-            let target = in_home(&wanted.target, &account);
-            let mount = match &wanted.source {
-                MountSource::Bind(_) => binds.next()?,
-                MountSource::Socket(service) => sockets.one(*service)?,
-                MountSource::Tmpfs { size, mode, exec } => {
-                    Mount::tmpfs(ids.in_outer(0, 0), mode.unwrap_or(0o1777), *size, *exec)?
-                }
-                MountSource::Volume(volume) => {
-                    let (mount, lock) = volumes::open(launch, dir, volume, ids, (&root, &target))?;
-                    volume_locks.push(lock);
-                    mount
-                }
-            };
-            mounts.push((target, mount, wanted.read_only));
-        }
-        mounts.sort_by_key(|(target, ..)| target.matches('/').count());
+        let mut sources = Sources { binds, sockets, volumes: Volumes::new(launch, dir, ids)?, ids };
+        let mounts = sources.open(&plan.mounts, &root, Mounter::DevContainer(&account))?;
 
         let tools = Tools::create(stage)?;
         let system = System::of(plan, ids);
@@ -86,34 +76,25 @@ impl Rootfs {
         system.mount_own_dir(&root, || {
             system::fill_own_dir(&root, launch, dir)?;
             root.mount_over("/.lbox/tools", &tools.for_box()?)?;
-            sockets.mount_all(&root)?;
+            sources.sockets.mount_all(&root)?;
             furnishings::place(&root, &launch.furnishings, notices)
         })?;
         let mut read_only = match launch.root {
             RootSource::Host { .. } => host_image::mount(&root)?,
             RootSource::Image { .. } => Vec::new(),
         };
-        let mut pins = pin::Pins::default();
-        for (target, mount, is_read_only) in mounts {
-            if is_read_only {
-                pins.pin_parents(&root, &target)?;
-                read_only.push(root.mount(&target, &mount.read_only()?)?);
-            } else {
-                root.mount(&target, &mount)?;
-                pins.note_writable(&target);
-            }
-        }
+        let folders = plan.main_command.iter().map(|main| &main.working_dir).chain([&plan.workspace_folder]);
+        read_only.extend(mounts.attach(&root, folders, plan.kernel.read_only_root)?);
 
-        // Docker makes these too. Where that fails, the first command to need them says so.
-        for folder in plan.main_command.iter().map(|main| &main.working_dir).chain([&plan.workspace_folder]) {
-            let _ = root.ensure(folder.as_ref(), Kind::Directory);
+        let mut siblings = Vec::new();
+        for sibling in plan.compose.iter().flat_map(|compose| &compose.siblings) {
+            let step = format!("cannot prepare the service {}", sibling.member.name);
+            let assembled = SiblingRoot::assemble(sibling, (launch, dir, stage), &mut sources, &mut mapping);
+            siblings.push(assembled.map_err(|report| report.during(step))?);
         }
-        if plan.kernel.read_only_root {
-            root.make_read_only()?;
-            read_only.push("/".into());
-        }
-        notices.append(&mut binds.notices);
-        Ok(Self { root, ids, account, read_only, tools, listeners, _volume_locks: volume_locks })
+        notices.append(&mut sources.binds.notices);
+        let _volume_locks = sources.volumes.into_locks();
+        Ok(Self { root, ids, account, read_only, tools, listeners, siblings, _volume_locks })
     }
 }
 

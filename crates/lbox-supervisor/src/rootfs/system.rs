@@ -9,7 +9,7 @@ use std::{env, io};
 
 use lbox_base::{Context, Dirs, Result};
 use lbox_net::link::{BOX_ADDRESS, HOST_ADDRESS, HOST_NAMES, resolv_conf};
-use lbox_plan::Plan;
+use lbox_plan::{Plan, Sibling};
 use lbox_runtime::fs::{Kind, Mount, Owner, Root, Stage, fd_path};
 use lbox_runtime::ids::{HOST_USER, RemoteIds};
 use lbox_runtime::init::{BINARY, OWN_DIR};
@@ -40,6 +40,15 @@ impl<'a> System<'a> {
             hostname: &plan.hostname,
             extra_hosts: &plan.network.extra_hosts,
             shm_size: plan.kernel.shm_size,
+            owner: ids.in_outer(0, 0),
+        }
+    }
+
+    pub(super) fn of_sibling(sibling: &'a Sibling, ids: RemoteIds) -> Self {
+        Self {
+            hostname: &sibling.hostname,
+            extra_hosts: &sibling.extra_hosts,
+            shm_size: sibling.kernel.shm_size,
             owner: ids.in_outer(0, 0),
         }
     }

@@ -1,14 +1,17 @@
 //! Volumes: a `data` folder, and a `volume.json` that says whose ids its files are stored under.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::os::unix::fs::chown;
+use std::path::{Path, PathBuf};
 
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Dirs, Report, Result};
 use lbox_plan::{Volume, VolumeScope};
 use lbox_runtime::fs::{Mount, Owner, Root, SetId, change_owners, copy_tree};
-use lbox_runtime::ids::RemoteIds;
+use lbox_runtime::ids::{HOST_USER, RemoteIds};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
@@ -27,63 +30,90 @@ impl Stored for VolumeFile {
     const VERSION: u32 = 1;
 }
 
-/// Gives the volume, made if it is new, and a lock to hold while the box runs.
-pub(super) fn open(
-    launch: &Launch,
-    dir: &BoxDir,
-    volume: &Volume,
+/// The volumes of one box, which its containers may share.
+#[derive(Debug)]
+pub(super) struct Volumes<'a> {
+    launch: &'a Launch,
+    dir: &'a BoxDir,
     ids: RemoteIds,
-    (root, target): (&Root, &str),
-) -> Result<(Mount, File)> {
-    let place = match volume.scope {
-        VolumeScope::Anonymous => dir.files(launch.record.generation).join("volumes"),
-        VolumeScope::Project => dir.project_volumes(),
-        VolumeScope::Shared => launch.dirs.data.join("volumes/shared"),
-    }
-    .join(&volume.name);
-    let (record, data) = (place.join("volume.json"), place.join("data"));
-    let step = || format!("cannot prepare the volume {}", volume.name);
+    is_new_box: bool,
+    locks: BTreeMap<PathBuf, File>,
+}
 
-    Dirs::create_private(&place)?;
-    // Boxes take turns at this, so the other lock is busy only for a box that runs.
-    let _turn =
-        File::create(place.join("lock")).and_then(|turn| turn.lock().map(|()| turn)).with_context(step)?;
-    let lock = File::open(&place).and_then(|lock| lock.lock_shared().map(|()| lock)).with_context(step)?;
-    let (wanted, seed) = (VolumeFile { ids, settled: true }, volume.seed.then_some((root, target)));
-    match VolumeFile::load(&record)? {
-        Some(before) if before == wanted => {}
-        Some(before) => {
-            lock.try_lock().map_err(|_| {
-                Report::new("a box with another remote user is using it")
-                    .during(step())
-                    .or_hint("stop that box first")
-            })?;
-            hand_over(&data, &record, before.ids, ids).map_err(|report| report.during(step()))?;
-            wanted.save(&record)?;
+impl<'a> Volumes<'a> {
+    pub fn new(launch: &'a Launch, dir: &'a BoxDir, ids: RemoteIds) -> Result<Self> {
+        let is_new_box = dir.record()?.is_none_or(|old| old.generation != launch.record.generation);
+        Ok(Self { launch, dir, ids, is_new_box, locks: BTreeMap::new() })
+    }
+
+    /// What to hold while the box runs.
+    pub fn into_locks(self) -> Vec<File> {
+        self.locks.into_values().collect()
+    }
+
+    /// Gives the volume, made if it is new, for the dev container or for the sibling of this name.
+    pub fn open(&mut self, volume: &Volume, sibling: Option<&str>, at: (&Root, &str)) -> Result<Mount> {
+        let place = self.folder(volume.scope, sibling).join(&volume.name);
+        let (record, data) = (place.join("volume.json"), place.join("data"));
+        let step = || format!("cannot prepare the volume {}", volume.name);
+
+        Dirs::create_private(&place)?;
+        // Boxes take turns at this, so the other lock is busy only for a box that runs.
+        let turn = File::create(place.join("lock"));
+        let _turn = turn.and_then(|turn| turn.lock().map(|()| turn)).with_context(step)?;
+        let lock = match self.locks.entry(place.clone()) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(free) => free.insert(File::open(&place).with_context(step)?),
+        };
+        lock.lock_shared().with_context(step)?;
+        let (wanted, seed) = (VolumeFile { ids: self.ids, settled: true }, volume.seed.then_some(at));
+        match VolumeFile::load(&record)? {
+            Some(before) if before == wanted => {}
+            Some(before) => {
+                lock.try_lock().map_err(|_| {
+                    Report::new("a box with another remote user is using it")
+                        .during(step())
+                        .or_hint("stop that box first")
+                })?;
+                hand_over(&data, &record, before.ids, self.ids).map_err(|report| report.during(step()))?;
+                wanted.save(&record)?;
+                lock.lock_shared().with_context(step)?;
+            }
+            None => {
+                // `data` appears whole or not at all, so one that has lost its record is still worth keeping.
+                if !data.exists() {
+                    // With nothing to start from, Docker's is root's. The dev container's is the remote user's.
+                    let (uid, gid) = sibling.map_or((HOST_USER, HOST_USER), |_| self.ids.in_outer(0, 0));
+                    let scratch = place.join("seeding");
+                    remove_all(&scratch)?;
+                    fs::create_dir(&scratch)
+                        .and_then(|()| chown(&scratch, Some(uid), Some(gid)))
+                        .and_then(|()| fill(&scratch, seed))
+                        .and_then(|()| fs::rename(&scratch, &data))
+                        .with_context(step)?;
+                }
+                wanted.save(&record)?;
+            }
+        }
+        // As under Docker, each new container seeds a volume that is still empty.
+        if self.is_new_box && is_empty(&data) {
+            if lock.try_lock().is_ok() && is_empty(&data) {
+                fill(&data, seed).with_context(step)?;
+            }
             lock.lock_shared().with_context(step)?;
         }
-        None => {
-            // `data` appears whole or not at all, so one that has lost its record is still worth keeping.
-            if !data.exists() {
-                let scratch = place.join("seeding");
-                remove_all(&scratch)?;
-                fs::create_dir(&scratch)
-                    .and_then(|()| fill(&scratch, seed))
-                    .and_then(|()| fs::rename(&scratch, &data))
-                    .with_context(step)?;
-            }
-            wanted.save(&record)?;
+        File::open(&data).and_then(Mount::bind_open).with_context(step)
+    }
+
+    fn folder(&self, scope: VolumeScope, sibling: Option<&str>) -> PathBuf {
+        match (scope, sibling) {
+            (VolumeScope::Anonymous, None) => self.dir.files(self.launch.record.generation).join("volumes"),
+            // As under Compose, these survive a rebuild: a database's image keeps its data in one.
+            (VolumeScope::Anonymous, Some(name)) => self.dir.path().join("service-volumes").join(name),
+            (VolumeScope::Project, _) => self.dir.project_volumes(),
+            (VolumeScope::Shared, _) => self.launch.dirs.data.join("volumes/shared"),
         }
     }
-    // As under Docker, each new box seeds a volume that is still empty.
-    let is_new_box = dir.record()?.is_none_or(|old| old.generation != launch.record.generation);
-    if is_new_box && is_empty(&data) {
-        if lock.try_lock().is_ok() && is_empty(&data) {
-            fill(&data, seed).with_context(step)?;
-        }
-        lock.lock_shared().with_context(step)?;
-    }
-    Ok((File::open(&data).and_then(Mount::bind_open).with_context(step)?, lock))
 }
 
 /// The engine's store, which only one box uses and no image seeds.
@@ -102,7 +132,6 @@ fn is_empty(folder: &Path) -> bool {
     fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none())
 }
 
-/// Where the image has nothing to start from, the volume is the remote user's, unlike Docker's.
 fn fill(data: &Path, seed: Option<(&Root, &str)>) -> io::Result<()> {
     match seed.map(|(root, target)| root.open_at(target, OFlags::PATH | OFlags::DIRECTORY)) {
         Some(Ok(content)) => copy_tree(content, File::open(data)?, &Some),

@@ -1,0 +1,46 @@
+//! The root filesystems of a Compose project's other services. Of lbox's own, they hold only the init.
+
+use std::path::PathBuf;
+
+use lbox_base::{Report, Result};
+use lbox_plan::Sibling;
+use lbox_runtime::fs::{Root, Stage};
+
+use super::System;
+use super::files::{Image, Mapping, mount_sibling};
+use super::mounts::{Mounter, Sources};
+use crate::boxes::BoxDir;
+use crate::{Launch, RootSource};
+
+#[derive(Debug)]
+pub(crate) struct SiblingRoot {
+    pub root: Root,
+    /// The mounts that must reach the service read-only.
+    pub read_only: Vec<PathBuf>,
+}
+
+impl SiblingRoot {
+    pub(super) fn assemble(
+        sibling: &Sibling,
+        (launch, dir, stage): (&Launch, &BoxDir, &Stage),
+        sources: &mut Sources<'_>,
+        mapping: &mut Mapping,
+    ) -> Result<Self> {
+        let name = &sibling.member.name;
+        let Some(RootSource::Image { id, layers }) = launch.siblings.get(name) else {
+            return Err(Report::new("it has no image").or_hint("run `lbox rebuild`"));
+        };
+        let own = format!("services/{name}");
+        let (files, stage) = (dir.files(launch.record.generation).join(&own), stage.within(&own));
+        let image = Image { dirs: &launch.dirs, id, layers };
+        let root = mount_sibling(&image, &files, &stage, sources.ids, mapping)?;
+
+        let mounts = sources.open(&sibling.mounts, &root, Mounter::Sibling(name))?;
+        let system = System::of_sibling(sibling, sources.ids);
+        system.mount(&root, &stage)?;
+        system.mount_own_dir(&root, || Ok(()))?;
+        let read_only =
+            mounts.attach(&root, [&sibling.command.working_dir], sibling.kernel.read_only_root)?;
+        Ok(Self { root, read_only })
+    }
+}
