@@ -41,8 +41,8 @@ pub(crate) enum Error {
     Expansion(#[from] devcontainer_schema::Problem),
     #[error("more than {limit} {what}")]
     TooMany { what: &'static str, limit: usize },
-    #[error("this project's container comes from {0}, which is not supported yet")]
-    Unsupported(&'static str),
+    #[error("the Compose file {} is outside the project, and reading it is not approved", .0.display())]
+    ComposeFileNotGranted(PathBuf),
     #[error("the image's name needs the host variable {0}, which was declined")]
     ImageVariableDeclined(String),
     #[error("the image's name needs a host variable, and that is not approved")]
@@ -88,7 +88,7 @@ impl Hinted for Error {
             Self::Document(error) => return error.hint(),
             Self::Expansion(problem) => return problem.hint(),
             Self::TooMany { .. } => "remove those that the project does not need",
-            Self::Unsupported(_) => "name a prebuilt image with --image REF, or use --image host",
+            Self::ComposeFileNotGranted(_) => "approve it with --trust; a box made without it needs `lbox rebuild`",
             Self::BuildPathNotGranted { .. } => {
                 "approve it with --trust, or name a prebuilt image with --image REF"
             }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use lbox_base::Dirs;
 
@@ -43,4 +44,20 @@ pub struct ImageFacts {
     pub working_dir: String,
     pub labels: BTreeMap<String, String>,
     pub volumes: Vec<String>,
+    pub health_check: Option<ImageHealthCheck>,
+    pub stop_signal: String,
+    /// Beside a dev container's image: those of the other Compose services, by service.
+    pub services: BTreeMap<String, ImageFacts>,
+}
+
+/// An image's `HEALTHCHECK`. Zero means not set.
+#[derive(Debug, Clone, Default)]
+pub struct ImageHealthCheck {
+    /// Starts with `NONE`, `CMD` or `CMD-SHELL`.
+    pub test: Vec<String>,
+    pub interval: Duration,
+    pub timeout: Duration,
+    pub start_period: Duration,
+    pub start_interval: Duration,
+    pub retries: u32,
 }

@@ -13,6 +13,7 @@
 mod box_path;
 mod build_plan;
 mod compose;
+mod copies;
 mod describe;
 mod env_file;
 mod error;
@@ -35,10 +36,11 @@ mod values;
 
 pub use build_plan::*;
 pub use compose::*;
+pub use copies::Copies;
 pub use describe::{Description, describe, display_name, label_entry};
 pub use exposure::Exposed;
 pub use fingerprint::Fingerprint;
-pub use host::{Host, ImageFacts};
+pub use host::{Host, ImageFacts, ImageHealthCheck};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use devcontainer_schema::{Document, LocalEnv, MAX_BYTES, Variables};
+use devcontainer_schema::{Config, Container, Document, LocalEnv, MAX_BYTES, Variables};
 use lbox_base::text::{one_line, short_hash};
 use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::error::Error;
 use crate::host_path::{Resolved, git_root};
-use crate::{Fingerprint, NetMode};
+use crate::{Copies, Fingerprint, NetMode};
 
 /// The value of `--image` that stands for the host's own `/usr`.
 pub const HOST_IMAGE: &str = "host";
@@ -37,6 +37,9 @@ pub struct Project {
     /// [`crate::Settings::features_digest`] at that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub personal_features: Option<String>,
+    /// The Compose files, and the env files that they name. Planning fills this in.
+    #[serde(default, skip_serializing_if = "Copies::is_empty")]
+    pub compose_files: Copies,
 }
 
 /// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
@@ -88,6 +91,7 @@ impl Project {
             env_file_names: None,
             built_from: Vec::new(),
             personal_features: None,
+            compose_files: Copies::default(),
         }
     }
 
@@ -107,6 +111,10 @@ impl Project {
 
     pub(crate) fn uses_host_image(&self) -> bool {
         self.image.as_ref().map_or(self.config.is_none(), |image| image == HOST_IMAGE)
+    }
+
+    pub(crate) fn uses_compose(&self, config: &Config) -> bool {
+        self.image.is_none() && matches!(config.container, Container::Compose(_))
     }
 
     pub(crate) fn folder_name(&self) -> String {
@@ -137,6 +145,7 @@ pub fn changes(old: &Project, new: &Project) -> Vec<String> {
         (Some(old), None) => vec![format!("{} was removed", old.path.display())],
         (Some(old), Some(new)) => file_changes(old, new),
     };
+    changes.extend(old.compose_files.changes(&old.folder));
     changes.extend(old.built_from.iter().filter_map(|input| input.change(&old.folder)));
     // A repository made in the folder itself changes nothing about the box.
     let root = |project: &Project| project.git_root.clone().unwrap_or_else(|| project.folder.clone());

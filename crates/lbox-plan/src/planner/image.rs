@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use devcontainer_schema::{Config, Container, LocalEnv};
 use lbox_base::Result;
 
+use super::compose::{Stack, may_yet_be_written};
 use super::ledger::{Ledger, Phase, is_harmless};
 use crate::error::Error;
 use crate::project::Parsed;
@@ -15,6 +16,7 @@ use crate::{Decisions, Grant, Host, Project, Request, Source, State};
 pub enum ImageSource {
     Host,
     Registry(String),
+    /// The build plan says what it is: a Dockerfile, or whatever `initializeCommand` has yet to write.
     Dockerfile,
     /// The reference holds host variables, which a pull would send out. Get these answered first.
     NeedsGrants(Vec<Request>),
@@ -29,6 +31,11 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     }
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let parsed = project.parse()?;
+    if let Ok(file) = parsed.resolve(&|name, property| ungranted(name, property, host))
+        && project.uses_compose(&file.config)
+    {
+        return of_service(project, &file.config, host, decisions);
+    }
     let withheld = ask_for_variables(&parsed, &ledger)?;
     let mut undecided = ledger.close()?.requests;
     undecided.retain(|request| request.state == State::Undecided);
@@ -38,7 +45,7 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     let variable = |name: &str, property: &str| {
         ungranted(name, property, host).filter(|_| property != "image" || !withheld.contains(name))
     };
-    let found = parsed.resolve(&variable).and_then(|file| reference(file.config));
+    let found = parsed.resolve(&variable).map(|file| reference(file.config));
     match (found, withheld.first()) {
         (Ok(None), _) => Ok(ImageSource::Dockerfile),
         (Ok(Some(reference)), _) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
@@ -50,11 +57,35 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     }
 }
 
+/// An answer is needed first only if it can change some service's image. The rest wait for the one list.
+fn of_service(project: &Project, config: &Config, host: &Host, decisions: &Decisions) -> Result<ImageSource> {
+    let ledger = Ledger::new(host, decisions, Phase::Survey);
+    let if_approved = Stack::load(project, &ledger)?;
+    let mut undecided = ledger.close()?.requests;
+    undecided.retain(|request| request.state == State::Undecided);
+    let as_answered = Stack::load(project, &Ledger::new(host, decisions, Phase::Start));
+
+    let images = |stack: &Stack| stack.services().map(|it| (it.name.clone(), it.image.clone())).collect::<Vec<_>>();
+    let is_settled = matches!((&if_approved, &as_answered), (Some(one), Ok(Some(other))) if images(one) == images(other))
+        && undecided.iter().all(|request| matches!(request.grant, Grant::ComposeVariable { .. }));
+    if !undecided.is_empty() && !is_settled {
+        return Ok(ImageSource::NeedsGrants(undecided));
+    }
+    if as_answered.is_err() && may_yet_be_written(project, config) {
+        return Ok(ImageSource::Dockerfile);
+    }
+    match as_answered?.filter(|stack| stack.own.build.is_none()).and_then(|stack| stack.own.image) {
+        Some(reference) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
+        Some(reference) => Err(Error::invalid("image", &reference, "a whole name, and set and approve its variables").into()),
+        None => Ok(ImageSource::Dockerfile),
+    }
+}
+
 /// Asks for each variable in the file's `image`, and gives those that may not be used.
 pub(super) fn ask_for_variables(parsed: &Parsed<'_>, ledger: &Ledger<'_>) -> Result<BTreeSet<String>, Error> {
     let (config, mut names) =
         masked(parsed, "image", &|name, property| ungranted(name, property, ledger.host))?;
-    let reference = reference(config)?.unwrap_or_default();
+    let reference = reference(config).unwrap_or_default();
     names.retain(|name| {
         !ledger
             .granted(Grant::ImageVariable { name: name.clone(), reference: reference.clone() }, Source::File)
@@ -91,12 +122,10 @@ pub(crate) fn ungranted(name: &str, property: &str, host: &Host) -> Option<Strin
         .filter(|_| is_harmless(name) || !matches!(property, "workspaceFolder" | "workspaceMount"))
 }
 
-/// `None` for a Dockerfile.
-fn reference(config: Config) -> Result<Option<String>, Error> {
+fn reference(config: Config) -> Option<String> {
     match config.container {
-        Container::Image(reference) => Ok(Some(reference)),
-        Container::Build(_) => Ok(None),
-        Container::Compose(_) => Err(Error::Unsupported("Docker Compose")),
+        Container::Image(reference) => Some(reference),
+        Container::Build(_) | Container::Compose(_) => None,
     }
 }
 

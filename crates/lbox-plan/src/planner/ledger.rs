@@ -79,6 +79,10 @@ impl<'a> Ledger<'a> {
         self.variable_under(Grant::BuildVariable { name: name.into() }, name, Source::File)
     }
 
+    pub fn compose_variable(&self, name: &str) -> Option<String> {
+        self.variable_under(Grant::ComposeVariable { name: name.into() }, name, Source::Compose)
+    }
+
     pub fn env_file_variable(&self, name: &str, file: &Path) -> Option<String> {
         self.entries.borrow_mut().env_file_names.insert(name.into());
         self.variable_under(

@@ -6,6 +6,7 @@ mod build_hidden;
 mod build_options;
 mod build_paths;
 mod build_steps;
+mod compose;
 mod environment;
 mod image;
 mod kernel;
@@ -83,7 +84,7 @@ impl Survey {
         self.requests.iter().any(|request| request.grant == decision.grant)
             || (decision.source == Source::Image && !self.saw_image)
             || (decision.grant.is_for_build() && !self.saw_build)
-            || matches!(&decision.grant, Grant::Variable { name } | Grant::BuildVariable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
+            || matches!(&decision.grant, Grant::Variable { name } | Grant::BuildVariable { name } | Grant::ComposeVariable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
     }
 }
 
@@ -143,7 +144,7 @@ fn assemble(
     let (container_env, remote_env) = environment::variables(&wishes, &mounts.writable, ledger)?;
     let (container_user, remote_user) = environment::users(&wishes, ledger);
     let settings = &ledger.host.settings;
-    let plan = Plan {
+    let mut plan = Plan {
         hostname: network::hostname(&wishes),
         workspace_folder: wishes.workspace_folder.clone(),
         container_user,
@@ -165,6 +166,9 @@ fn assemble(
         keep_home: settings.keep_home.clone(),
         compose: None,
     };
+    if let Some(compose) = &mut plan.compose {
+        compose::own::forward_ports(&wishes, compose, &mut plan.network.ports, ledger);
+    }
     wishes.name_the_unsupported(ledger);
     Ok((plan, Requirements(wishes.merged.host_requirements)))
 }

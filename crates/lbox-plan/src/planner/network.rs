@@ -91,9 +91,10 @@ fn ports(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Port>, Error> {
     for forward in forwarded {
         let number = forward.port;
         if let Some(host) = &forward.host {
-            ledger.notice(format!(
-                "forwardPorts: {host}:{number} is not forwarded: it is not a port of the box itself"
-            ));
+            if wishes.stack.is_none() {
+                let why = "it is not a port of the box itself";
+                ledger.notice(format!("forwardPorts: {host}:{number} is not forwarded: {why}"));
+            }
         } else if !ports.iter().any(|port| (port.box_port, port.host_port) == (number, number)) && number != 0
         {
             ports.push(on_loopback(number, wishes));
@@ -118,7 +119,11 @@ fn forwarded<'a>(wishes: &'a Wishes<'_>) -> Vec<&'a ForwardPort> {
 }
 
 fn on_loopback(port: u16, wishes: &Wishes<'_>) -> Port {
-    let attributes = wishes.merged.attributes_of(&ForwardPort { host: None, port });
+    forward(&ForwardPort { host: None, port }, wishes)
+}
+
+pub(super) fn forward(wanted: &ForwardPort, wishes: &Wishes<'_>) -> Port {
+    let (attributes, port) = (wishes.merged.attributes_of(wanted), wanted.port);
     Port {
         box_port: port,
         host_address: LOOPBACK,

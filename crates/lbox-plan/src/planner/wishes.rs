@@ -1,11 +1,13 @@
 //! Everything that the file, the image and the user ask for, substituted and merged.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use devcontainer_schema::{Config, Container, Gpu, Label, Lbox, Merged, Metadata, Mount, merge};
 use lbox_base::{Report, Result};
 use serde_json::json;
 
+use super::compose::{Stack, own};
 use super::image;
 use super::ledger::{Ledger, is_harmless};
 use super::options::Options;
@@ -26,6 +28,8 @@ pub(super) struct Wishes<'a> {
     pub options: Options,
     pub workspace_folder: String,
     pub workspace_mount: Option<Mount>,
+    /// With Compose, `options` are those of a service.
+    pub stack: Option<Rc<Stack>>,
 }
 
 impl<'a> Wishes<'a> {
@@ -35,7 +39,7 @@ impl<'a> Wishes<'a> {
         if project.image.is_none() {
             image::ask_for_variables(&parsed, ledger)?;
         }
-        let config = parsed.resolve(&|name, property| file_variable(name, property, ledger))?.config;
+        let mut config = parsed.resolve(&|name, property| file_variable(name, property, ledger))?.config;
         let (workspace_folder, workspace_mount) = workspace(project, parsed.folder, &config)?;
 
         let mut entries = Vec::new();
@@ -48,16 +52,26 @@ impl<'a> Wishes<'a> {
             entries.extend(resolved.into_iter().map(|entry| (Source::Image, entry)));
         }
         entries.push((Source::File, config.metadata.clone()));
-        let options = Options::read(&config.run_args, parsed.folder, ledger)?;
+        let merged = merge(entries);
+        let stack = Stack::load(project, ledger)?.map(Rc::new);
+        if project.uses_compose(&config) {
+            (config.run_args, config.app_ports) = Default::default();
+        }
+        let mut options = Options::read(&config.run_args, parsed.folder, ledger)?;
+        if let Some(stack) = &stack {
+            // OWN-OPTIONS: the options of `stack.own` go here.
+            own::yield_to(&merged, &mut options);
+        }
         Ok(Self {
             project,
             image,
             parsed,
             config,
-            merged: merge(entries),
+            merged,
             options,
             workspace_folder,
             workspace_mount,
+            stack,
         })
     }
 
@@ -117,6 +131,9 @@ impl<'a> Wishes<'a> {
             Container::Image(_) => {}
             Container::Build(_) if self.project.image.is_none() => {}
             Container::Build(_) => ledger.notice("the Dockerfile is not built: --image takes its place"),
+            Container::Compose(_) if self.project.image.is_none() => {
+                self.stack.iter().for_each(|stack| own::name_the_unhonoured(self, stack, ledger))
+            }
             Container::Compose(_) => {
                 ledger.notice("the Compose services are not started: --image takes their place")
             }
@@ -150,7 +167,7 @@ fn workspace(project: &Project, folder: &str, config: &Config) -> Result<(String
     let usual = format!("/workspaces/{}", project.folder_name());
     let base = config.workspace_mount.as_ref().map_or(&usual, |mount| &mount.target);
     let in_box = box_path::folder(&config.workspace_folder, base)?;
-    if !matches!(config.container, Container::Compose(_)) {
+    if !matches!(config.container, Container::Compose(_)) || project.uses_compose(config) {
         return Ok((in_box, config.workspace_mount.clone()));
     }
     // With --image in Compose's place, nothing else mounts the project.

@@ -83,6 +83,15 @@ pub enum Grant {
         name: String,
     },
     BuildHostLoopback,
+    /// A Compose file, or a `.env`, outside the project.
+    ComposeFile {
+        path: PathBuf,
+        exposes: Vec<Exposed>,
+    },
+    /// Apart from [`Grant::Variable`], because a Compose file can put the value anywhere.
+    ComposeVariable {
+        name: String,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -137,6 +146,7 @@ impl Grant {
             Self::Folder { exposes, .. }
             | Self::GitRoot { exposes, .. }
             | Self::Mount { exposes, .. }
+            | Self::ComposeFile { exposes, .. }
             | Self::BuildPath { exposes, .. } => exposes,
             _ => &[],
         }
@@ -196,6 +206,12 @@ impl Grant {
             Self::BuildVariable { name } => {
                 format!("Put the value of your variable {name} into the build, which can keep it in the image")
             }
+            Self::ComposeFile { path, .. } => {
+                format!("Read {} for the Compose services, which can get all that it holds", path.display())
+            }
+            Self::ComposeVariable { name } => {
+                format!("Give the value of your variable {name} to the Compose services, their builds and image names")
+            }
             Self::BuildHostLoopback => "Let the build reach every service on your computer's localhost, by the name host.docker.internal".into(),
         }
     }
@@ -231,6 +247,7 @@ pub enum Source {
     Folder,
     File,
     EnvFile,
+    Compose,
     /// The image's `devcontainer.metadata` label.
     Image,
     /// The user, who needs no approval.
@@ -243,6 +260,7 @@ impl Source {
             Self::Folder => "the project's location",
             Self::File => "devcontainer.json",
             Self::EnvFile => "an env file",
+            Self::Compose => "a Compose file",
             Self::Image => "the image",
             Self::Settings => "config.toml",
         }
@@ -282,7 +300,8 @@ impl Request {
     /// Whether this needs an answer even when an image is built and no box is made.
     pub fn bears_on_build(&self) -> bool {
         let is_network = matches!(self.grant, Grant::NetworkRule { .. } | Grant::OpenNetwork);
-        self.grant.is_for_build() || is_network || self.is_initialize() || self.is_required()
+        let is_compose = matches!(self.grant, Grant::ComposeFile { .. } | Grant::ComposeVariable { .. });
+        self.grant.is_for_build() || is_compose || is_network || self.is_initialize() || self.is_required()
     }
 
     /// Whether the box cannot start unless this is approved.
