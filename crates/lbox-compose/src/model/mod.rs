@@ -1,5 +1,6 @@
 //! A Compose project as types. Every reference in it leads somewhere.
 
+mod read;
 mod select;
 mod service;
 
@@ -49,10 +50,4 @@ pub enum FileSource {
     Content(String),
     /// Kept by a swarm, so lbox cannot have it.
     External,
-}
-
-impl Model {
-    pub fn read(root: &crate::Node) -> lbox_base::Result<Self> {
-        Err(root.error("Compose files cannot be read yet"))
-    }
 }

@@ -195,7 +195,9 @@ pub struct HealthCheck {
 pub enum Restart {
     #[default]
     No,
-    OnFailure { limit: Option<u32> },
+    OnFailure {
+        limit: Option<u32>,
+    },
     Always,
     UnlessStopped,
 }
