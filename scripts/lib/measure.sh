@@ -5,6 +5,8 @@
 source "$(dirname "$0")/common.sh"
 # shellcheck source=measure_build.sh
 source "$(dirname "$0")/measure_build.sh"
+# shellcheck source=measure_compose.sh
+source "$(dirname "$0")/measure_compose.sh"
 # shellcheck source=measure_engine.sh
 source "$(dirname "$0")/measure_engine.sh"
 # shellcheck source=measure_ssh.sh
@@ -56,13 +58,16 @@ start_registry() {
 }
 
 make_project() {
-    local containers=$home/.config/containers
+    local containers=$home/.config/containers helpers
+    # The engine's prefix has the DNS server that a Compose network needs.
+    helpers=$(printf "'%s', " "$cache"/{peers,podman}/{bin,lib/podman,libexec/podman})
     mkdir -p "$home/project/.devcontainer" "$containers"
     # Renumbering the user would make the peer build an image, which lbox never has to.
     jq --null-input --arg image "$image" '{image: $image, remoteUser: "vscode", updateRemoteUserUID: false}' \
         >"$home/project/.devcontainer/devcontainer.json"
     # crun refuses hybrid cgroups.
     printf '%s\n' '[engine]' 'runtime = "runc"' 'cgroup_manager = "cgroupfs"' 'events_logger = "file"' \
+        "helper_binaries_dir = [$helpers'/usr/lib/podman', '/usr/bin']" \
         '[network]' 'network_backend = "netavark"' 'default_rootless_network_cmd = "slirp4netns"' \
         "network_config_dir = '$containers/networks'" \
         >"$containers/containers.conf"
@@ -155,6 +160,7 @@ report() {
     row "up of a stopped box" stopped 15
     row "exec true" exec 100
     [[ ! -e $home/features ]] || build_rows
+    [[ ! -e $home/shop ]] || row "up of two services" compose 10
     [[ ! -e $work/signing-boxed ]] || signing_row
     [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows

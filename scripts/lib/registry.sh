@@ -45,14 +45,22 @@ need_layer() {
     echo "$record"
 }
 
-# Usage: need_image NAME LAYER... Publishes NAME:latest.
+# Usage: layer_blob NAME. Prints the path of that layer's archive.
+layer_blob() {
+    local hex
+    hex=$(jq --raw-output '.descriptor.digest | ltrimstr("sha256:")' "$(need_layer "$1")")
+    echo "$storage/blobs/sha256/${hex:0:2}/$hex/data"
+}
+
+# Usage: [image_config=JSON] need_image NAME LAYER... Publishes NAME:latest.
 need_image() {
     local name=$1 layer layers=() config manifest digest
     for layer in "${@:2}"; do layers+=("$(need_layer "$layer")"); done
-    config=$(jq --slurp --arg arch "$(dpkg --print-architecture)" '{
+    config=$(jq --slurp --arg arch "$(dpkg --print-architecture)" --argjson config "${image_config:-null}" '{
             architecture: $arch,
             os: "linux",
-            config: {Env: ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], Cmd: ["/bin/sh"]},
+            config: ($config //
+                {Env: ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], Cmd: ["/bin/sh"]}),
             rootfs: {type: "layers", diff_ids: map(.diff_id)},
             history: map({created: "1970-01-01T00:00:00Z"})
         }' "${layers[@]}" | store_blob application/vnd.oci.image.config.v1+json)
