@@ -86,6 +86,7 @@ pub(crate) enum Request {
     Forward(Forward),
     AddPort(Forward),
     RemovePort(u16),
+    RemoveServicePort(String, u16),
     Ports,
     PublishEditor { socket: String, preferred: Option<EditorAddress> },
     EditorTicket,
@@ -118,8 +119,11 @@ impl Client {
     }
 
     /// Ends the port's forwards and their connections until it is added, and tells whether it had any.
-    pub fn remove_port(&self, box_port: u16) -> Result<bool> {
-        self.ask(Request::RemovePort(box_port))
+    pub fn remove_port(&self, service: Option<String>, box_port: u16) -> Result<bool> {
+        self.ask(match service {
+            Some(service) => Request::RemoveServicePort(service, box_port),
+            None => Request::RemovePort(box_port),
+        })
     }
 
     /// The ports, after a fresh look at what listens in the box.

@@ -12,6 +12,9 @@ pub(crate) const NEEDS_ROOT: &str = "needs root";
 /// A port of the box to publish on the host.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forward {
+    /// The Compose service that has the port, unless it is the dev container's.
+    #[serde(default)]
+    pub service: Option<String>,
     pub box_port: u16,
     pub host_address: IpAddr,
     /// Zero takes any free port.
@@ -23,6 +26,9 @@ pub struct Forward {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forwarded {
+    /// The Compose service that has the port, unless it is the dev container's.
+    #[serde(default)]
+    pub service: Option<String>,
     pub box_port: u16,
     /// Where the host listens.
     pub address: SocketAddr,
@@ -67,7 +73,21 @@ pub enum Announcement {
     Open { box_port: u16, url: String },
 }
 
+/// `5432`, or `db:5432`.
+pub fn port_name(service: Option<&str>, port: u16) -> String {
+    service.map_or_else(|| port.to_string(), |service| format!("{service}:{port}"))
+}
+
 impl Forwarded {
+    pub fn name(&self) -> String {
+        port_name(self.service.as_deref(), self.box_port)
+    }
+
+    /// The port, if it is the dev container's.
+    pub fn own_port(&self) -> Option<u16> {
+        self.service.is_none().then_some(self.box_port)
+    }
+
     pub fn url(&self) -> String {
         let scheme = if self.is_https { "https" } else { "http" };
         if self.address.ip() == Ipv4Addr::LOCALHOST || self.address.ip().is_unspecified() {
@@ -85,7 +105,7 @@ impl Forwarded {
 impl Display for Forwarded {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let label = self.label.as_ref().map(|label| format!(" ({label})")).unwrap_or_default();
-        write!(out, "port {}{label} is at {}", self.box_port, self.url())?;
+        write!(out, "port {}{label} is at {}", self.name(), self.url())?;
         self.moved.as_ref().map_or(Ok(()), |why| write!(out, " instead: {why}"))
     }
 }

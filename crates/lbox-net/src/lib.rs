@@ -17,7 +17,9 @@ mod policy;
 mod tests;
 
 pub use control::{Client, EditorAddress, Refusal, Status};
-pub use forward::{Announcement, Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, Unforwarded};
+pub use forward::{
+    Announcement, Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, Unforwarded, port_name,
+};
 pub use gateway::{BoxAddress, BoxDialer, CommandFinder, Peers};
 pub use link::{Link, Sockets};
 pub use policy::{

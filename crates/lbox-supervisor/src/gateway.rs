@@ -1,6 +1,7 @@
 //! The process that parses the box's traffic. It stays on the host's network, under a subordinate
 //! id with no capability.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
@@ -9,7 +10,8 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 
 use lbox_base::{Channel, Context, Report, Result};
-use lbox_net::gateway::PROXY_VARIABLES;
+use lbox_net::gateway::{Neighbour, PROXY_VARIABLES, Stations};
+use lbox_net::link::Station;
 use lbox_net::{
     Announcement, BoxAddress, BoxDialer, Client, CommandFinder, Mode, Peers, Policy, PortAction, PortMatch,
     PortRules, PortTreatment, Sockets,
@@ -19,11 +21,23 @@ use lbox_runtime::container::Init;
 use lbox_runtime::ids::{BOX_IDS, become_user, stored_id};
 use lbox_runtime::init::{Address, Request};
 use rustix::process::{DumpableBehavior, Gid, Uid, set_dumpable_behavior};
+use serde::{Deserialize, Serialize};
 
 use crate::boxes::{BoxDir, Socket};
+use crate::compose::network;
 
 /// Announcements beyond these are dropped while the steward is busy.
 const MAX_WAITING: usize = 32;
+const NO_START: &str = "the gateway did not start";
+const TOO_FEW: &str = "the gateway got too few sockets";
+
+/// What a waiting gateway is sent, each with its sockets.
+#[derive(Debug, Serialize, Deserialize)]
+enum Handover {
+    Neighbour(Station),
+    /// The last.
+    Own(Station, Policy),
+}
 
 /// The policy that a Plan asks for.
 pub fn policy(network: &Network) -> Result<Policy> {
@@ -80,34 +94,47 @@ impl Waiting {
         self,
         dir: &BoxDir,
         policy: &Policy,
-        sockets: &Sockets,
+        network: &network::Network,
         init: &Init,
+        siblings: &BTreeMap<String, Init>,
         steward: Channel,
     ) -> Result<()> {
-        let (control, dialer, owners) = (dir.listen(Socket::Gateway)?, init.session()?, init.session()?);
-        let prepared = dialer.send(&Request::Dial).and_then(|()| owners.send(&Request::Owners));
-        prepared.context("the box's init does not answer")?;
-        self.hand_over(policy, sockets, &control, [&dialer, &owners, &steward])
+        let (control, dialer, owners) =
+            (dir.listen(Socket::Gateway)?, session(init, &Request::Dial)?, session(init, &Request::Owners)?);
+        for other in &network.others {
+            let dialer = session(other.init(siblings)?, &Request::Dial)?;
+            let fds = [&other.link.sockets.as_fds()[..], &[dialer.as_fd()]].concat();
+            self.channel.send_with(&Handover::Neighbour(other.station.clone()), &fds).context(NO_START)?;
+        }
+        let own = Handover::Own(network.own.station.clone(), policy.clone());
+        self.hand_over(&own, &network.own.link.sockets, &control, [&dialer, &owners, &steward])
     }
 
     /// Serves outgoing traffic only, with no way into the box. Gives the process.
     pub fn serve_outgoing(self, policy: &Policy, sockets: &Sockets, control: &UnixListener) -> Result<Child> {
         let (nobody, _) = Channel::pair().context("cannot make a socket pair")?;
-        self.hand_over(&Policy { ports: None, ..policy.clone() }, sockets, control, [&nobody; 3])?;
+        let own = Handover::Own(Station::default(), Policy { ports: None, ..policy.clone() });
+        self.hand_over(&own, sockets, control, [&nobody; 3])?;
         Ok(self.process)
     }
 
     fn hand_over(
         &self,
-        policy: &Policy,
+        own: &Handover,
         sockets: &Sockets,
         control: &UnixListener,
         peers: [&Channel; 3],
     ) -> Result<()> {
         let fds = [&sockets.as_fds()[..], &[control.as_fd()], &peers.map(AsFd::as_fd)].concat();
-        let answer = self.channel.send_with(policy, &fds).and_then(|()| self.channel.receive::<Result<()>>());
-        answer.context("the gateway did not start")?
+        let answer = self.channel.send_with(own, &fds).and_then(|()| self.channel.receive::<Result<()>>());
+        answer.context(NO_START)?
     }
+}
+
+fn session(init: &Init, request: &Request) -> Result<Channel> {
+    let session = init.session()?;
+    session.send(request).context("the box's init does not answer")?;
+    Ok(session)
 }
 
 /// The gateway's `main`. Standard input is a socket to the supervisor.
@@ -115,18 +142,28 @@ pub fn run() -> Result<()> {
     let _ = rustix::thread::set_name(c"lbox-gateway");
     let supervisor = Channel::from_stdin().context("the gateway has no supervisor")?;
     let confined = confine();
-    let (policy, mut fds) = supervisor.receive_with().context("the gateway got no sockets")?;
+    let mut others = Vec::new();
+    let (own, policy, mut fds) = loop {
+        match supervisor.receive_with().context("the gateway got no sockets")? {
+            (Handover::Own(own, policy), fds) => break (own, policy, fds),
+            (Handover::Neighbour(station), mut fds) => {
+                let dial = dial_through(fds.pop().ok_or_else(|| Report::new(TOO_FEW))?.into());
+                others.push((Neighbour { station, dial }, fds.try_into()?));
+            }
+        }
+    };
     supervisor.send(&confined).context("the supervisor has gone")?;
     confined?;
 
     let [Some(steward), Some(owners), Some(dialer), Some(control)] = std::array::from_fn(|_| fds.pop())
     else {
-        return Err(Report::new("the gateway got too few sockets"));
+        return Err(Report::new(TOO_FEW));
     };
     let peers = Peers {
         dial: dial_through(dialer.into()),
         commands: commands_through(owners.into()),
         announce: announce_to(steward.into())?,
+        stations: Stations { own, others },
     };
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
     match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, peers, log)? {}

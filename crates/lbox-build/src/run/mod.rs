@@ -167,7 +167,13 @@ impl Sandbox {
 
     fn system(&self) -> System<'_> {
         let RunSettings { extra_hosts, shm_size, .. } = &self.settings;
-        System { hostname: HOSTNAME, extra_hosts, shm_size: *shm_size, owner: ROOT }
+        System {
+            hostname: HOSTNAME,
+            address: lbox_net::link::BOX_ADDRESS,
+            extra_hosts,
+            shm_size: *shm_size,
+            owner: ROOT,
+        }
     }
 }
 

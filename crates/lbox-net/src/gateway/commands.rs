@@ -74,7 +74,11 @@ async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
         }
         Request::Forward(forward) => encode(ports::forward(gateway, forward, Origin::Declared)?),
         Request::AddPort(forward) => encode(ports::forward(gateway, forward, Origin::Added)?),
-        Request::RemovePort(port) => encode(gateway.ports.borrow_mut().remove(port)),
+        Request::RemovePort(port) => encode(gateway.ports.borrow_mut().remove(None, port)),
+        Request::RemoveServicePort(service, port) => {
+            let service = gateway.port_owner(Some(service))?;
+            encode(gateway.ports.borrow_mut().remove(service.as_deref(), port))
+        }
         Request::Ports => {
             ports::watch::look(gateway).await;
             encode(gateway.ports.borrow().list())

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use super::resolver::Unresolved;
 use super::{Gateway, listen};
-use crate::link::{HOST_ADDRESS, OWN_RANGE};
+use crate::link::{HOST_ADDRESS, OWN_RANGE, Station};
 use crate::policy::is_loopback;
 use crate::{Mode, Name};
 
@@ -26,7 +26,7 @@ const MAX_DATAGRAM: u16 = 1232;
 const TTL: u32 = 10;
 const IDLE: Duration = Duration::from_secs(10);
 
-pub async fn serve_udp(gateway: Rc<Gateway>, socket: UdpSocket) {
+pub async fn serve_udp(gateway: Rc<Gateway>, station: Rc<Station>, socket: UdpSocket) {
     let socket = Rc::new(socket);
     let slots = Arc::new(Semaphore::new(MAX_QUERIES));
     let mut datagram = [0; MAX_DATAGRAM as usize];
@@ -36,10 +36,10 @@ pub async fn serve_udp(gateway: Rc<Gateway>, socket: UdpSocket) {
             continue;
         };
         let Some(request) = decode(&datagram[..length]) else { continue };
-        let (gateway, socket) = (gateway.clone(), socket.clone());
+        let (gateway, station, socket) = (gateway.clone(), station.clone(), socket.clone());
         spawn_local(async move {
             let limit = request.max_payload().min(MAX_DATAGRAM);
-            if let Some(reply) = encode(&respond(&gateway, &request).await, limit) {
+            if let Some(reply) = encode(&respond(&gateway, &station, &request).await, limit) {
                 let _ = socket.send_to(&reply, client).await;
             }
             drop(slot);
@@ -47,13 +47,14 @@ pub async fn serve_udp(gateway: Rc<Gateway>, socket: UdpSocket) {
     }
 }
 
-pub async fn serve_tcp(gateway: &Gateway, mut client: TcpStream) -> io::Result<()> {
+pub async fn serve_tcp(gateway: &Gateway, station: &Station, mut client: TcpStream) -> io::Result<()> {
     loop {
         let length = timeout(IDLE, client.read_u16()).await??;
         let mut bytes = vec![0; length.min(MAX_DATAGRAM).into()];
         timeout(IDLE, client.read_exact(&mut bytes)).await??;
         let request = decode(&bytes).filter(|_| length <= MAX_DATAGRAM).ok_or(io::ErrorKind::InvalidData)?;
-        let reply = encode(&respond(gateway, &request).await, u16::MAX).ok_or(io::ErrorKind::InvalidData)?;
+        let reply =
+            encode(&respond(gateway, station, &request).await, u16::MAX).ok_or(io::ErrorKind::InvalidData)?;
         let length = u16::try_from(reply.len()).map_err(io::Error::other)?;
         timeout(IDLE, client.write_all(&[&length.to_be_bytes(), reply.as_slice()].concat())).await??;
     }
@@ -68,7 +69,7 @@ fn encode(response: &Message, limit: u16) -> Option<Vec<u8>> {
     whole.or_else(|| response.truncate().to_vec().ok())
 }
 
-async fn respond(gateway: &Gateway, request: &Message) -> Message {
+async fn respond(gateway: &Gateway, station: &Station, request: &Message) -> Message {
     let mut response = Message::response(request.metadata.id, request.metadata.op_code);
     response.metadata.recursion_desired = request.metadata.recursion_desired;
     response.metadata.recursion_available = true;
@@ -78,7 +79,7 @@ async fn respond(gateway: &Gateway, request: &Message) -> Message {
     match (request.metadata.op_code, request.queries.as_slice()) {
         (OpCode::Query, [query]) if query.query_class == DNSClass::IN => {
             response.queries.push(query.clone());
-            match answer(gateway, query).await {
+            match answer(gateway, station, query).await {
                 Ok(records) => response.answers = records,
                 Err(Unresolved::NoRecords) => {}
                 Err(Unresolved::NoSuchName) => response.metadata.response_code = ResponseCode::NXDomain,
@@ -90,19 +91,24 @@ async fn respond(gateway: &Gateway, request: &Message) -> Message {
     response
 }
 
-async fn answer(gateway: &Gateway, query: &Query) -> Result<Vec<Record>, Unresolved> {
+async fn answer(gateway: &Gateway, station: &Station, query: &Query) -> Result<Vec<Record>, Unresolved> {
     use RecordType::{A, AAAA, ANY, AXFR, HTTPS, IXFR, PTR, SVCB};
-    let name = canonical(&query.name).ok_or(Unresolved::NoSuchName)?;
+    let text = as_text(&query.name).ok_or(Unresolved::NoSuchName)?;
+    let record = |address: Ipv4Addr| Record::from_rdata(query.name.clone(), TTL, RData::A(address.into()));
+    match station.names.get(&text).map(Vec::as_slice) {
+        Some([]) => return Err(Unresolved::NoSuchName),
+        Some(peers) if query.query_type == A => return Ok(peers.iter().copied().map(record).collect()),
+        Some(_) => return Err(Unresolved::NoRecords),
+        None if station.is_closed => return Err(Unresolved::NoSuchName),
+        None => {}
+    }
+    let name: Name = text.parse().map_err(|_| Unresolved::NoSuchName)?;
     let may_ask = {
         let policy = gateway.policy.borrow();
         policy.mode == Mode::Open && !name.means_the_host() && !policy.hosts.contains_key(&name)
     };
     match query.query_type {
-        A => {
-            let record =
-                |address: Ipv4Addr| Record::from_rdata(query.name.clone(), TTL, RData::A(address.into()));
-            Ok(addresses(gateway, &name).await?.into_iter().map(record).collect())
-        }
+        A => Ok(addresses(gateway, &name).await?.into_iter().map(record).collect()),
         // These would hand out addresses that the gateway did not note, or list the host's network.
         AAAA | HTTPS | SVCB | ANY | AXFR | IXFR | PTR => Err(Unresolved::NoRecords),
         kind if may_ask => gateway.resolver.records(&name, kind).await,
@@ -143,8 +149,8 @@ fn leaves_the_box(address: IpAddr) -> Option<Ipv4Addr> {
     }
 }
 
-fn canonical(name: &rr::Name) -> Option<Name> {
+fn as_text(name: &rr::Name) -> Option<String> {
     // On the wire a label may hold a dot, which would read as a boundary that is not there.
     let label = |bytes| str::from_utf8(bytes).ok().filter(|label| !label.contains('.'));
-    name.iter().map(label).collect::<Option<Vec<_>>>()?.join(".").parse().ok()
+    Some(name.iter().map(label).collect::<Option<Vec<_>>>()?.join(".").to_ascii_lowercase())
 }

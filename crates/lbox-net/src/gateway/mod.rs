@@ -16,6 +16,7 @@ mod proxy;
 mod relay;
 mod resolver;
 mod route;
+mod stations;
 mod stream;
 
 use std::cell::RefCell;
@@ -36,6 +37,8 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use self::proxy::PROXY_VARIABLES;
+pub use self::stations::{Neighbour, Stations};
+use crate::link::Station;
 use crate::{Announcement, Policy, Sockets};
 
 /// Something that listens inside the box.
@@ -54,12 +57,13 @@ pub type BoxDialer = Arc<dyn Fn(&BoxAddress) -> io::Result<OwnedFd> + Send + Syn
 pub type CommandFinder = Arc<dyn Fn(&[u32]) -> io::Result<Vec<Option<String>>> + Send + Sync>;
 
 /// What other processes do for the gateway.
-#[expect(missing_debug_implementations, reason = "it holds only closures")]
+#[expect(missing_debug_implementations, reason = "it holds closures")]
 pub struct Peers {
     pub dial: BoxDialer,
     pub commands: CommandFinder,
     /// It must not block.
     pub announce: Box<dyn Fn(Announcement) + Send>,
+    pub stations: Stations,
 }
 
 /// Where the gateway learns how the host reaches the network.
@@ -94,6 +98,8 @@ struct Gateway {
     dial: BoxDialer,
     commands: CommandFinder,
     announce: Box<dyn Fn(Announcement) + Send>,
+    own: Station,
+    neighbours: Vec<Neighbour>,
     log: log::Log,
     /// Apart, so that news of ports cannot crowd out refusals.
     port_log: log::Log,
@@ -116,11 +122,12 @@ pub fn run_with(
     sockets: Sockets,
     control: UnixListener,
     policy: Policy,
-    Peers { dial, commands, announce }: Peers,
+    Peers { dial, commands, announce, stations }: Peers,
     log: impl Fn(&str) + 'static,
 ) -> Result<Infallible> {
     let start = || {
         raise_descriptor_limit();
+        let (neighbours, their_sockets): (_, Vec<_>) = stations.others.into_iter().unzip();
         let log = Rc::new(log);
         let port_log = log.clone();
         let gateway = Rc::new(Gateway {
@@ -135,22 +142,29 @@ pub fn run_with(
             dial,
             commands,
             announce,
+            own: stations.own,
+            neighbours,
             log: log::Log::new(move |line| log(line)),
             port_log: log::Log::new(move |line| port_log(line)),
         });
         let runtime =
             tokio::runtime::Builder::new_current_thread().max_blocking_threads(16).enable_all().build()?;
-        LocalSet::new().block_on(&runtime, serve(gateway, sockets, control))
+        LocalSet::new().block_on(&runtime, serve(gateway, sockets, their_sockets, control))
     };
     start().context("cannot start the gateway")
 }
 
-async fn serve(gateway: Rc<Gateway>, sockets: Sockets, control: UnixListener) -> io::Result<Infallible> {
-    sockets.tcp.set_nonblocking(true)?;
-    sockets.dns.set_nonblocking(true)?;
+async fn serve(
+    gateway: Rc<Gateway>,
+    own: Sockets,
+    others: Vec<Sockets>,
+    control: UnixListener,
+) -> io::Result<Infallible> {
     control.set_nonblocking(true)?;
-    spawn_local(dns::serve_udp(gateway.clone(), sockets.dns.try_into()?));
-    spawn_local(outbound::serve(gateway.clone(), sockets.tcp.try_into()?));
+    stations::serve(&gateway, &gateway.own, own)?;
+    for (neighbour, sockets) in gateway.neighbours.iter().zip(others) {
+        stations::serve(&gateway, &neighbour.station, sockets)?;
+    }
     spawn_local(ports::watch::keep_looking(gateway.clone()));
     Ok(commands::serve(gateway, control.try_into()?).await)
 }

@@ -14,19 +14,25 @@ use super::route::{NoRoute, Route};
 use super::stream::Stream;
 use super::{Gateway, dns, http, listen};
 use crate::Mode;
-use crate::link::{DNS_PORT, GATEWAY_ADDRESS};
+use crate::link::{DNS_PORT, GATEWAY_ADDRESS, Station};
 
 const MAX_CONNECTIONS: usize = 4096;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub async fn serve(gateway: Rc<Gateway>, listener: TcpListener) {
-    listen::accept_each(listener, MAX_CONNECTIONS, move |client| handle(gateway.clone(), client)).await;
+pub async fn serve(gateway: Rc<Gateway>, station: Rc<Station>, listener: TcpListener) {
+    listen::accept_each(listener, MAX_CONNECTIONS, move |client| {
+        handle(gateway.clone(), station.clone(), client)
+    })
+    .await;
 }
 
-async fn handle(gateway: Rc<Gateway>, client: TcpStream) -> io::Result<()> {
+async fn handle(gateway: Rc<Gateway>, station: Rc<Station>, client: TcpStream) -> io::Result<()> {
+    if station.is_closed {
+        return dns::serve_tcp(&gateway, &station, client).await;
+    }
     let dialled = rustix::net::sockopt::ip_original_dst(&client)?;
     if dialled == SocketAddrV4::new(GATEWAY_ADDRESS, DNS_PORT) {
-        return dns::serve_tcp(&gateway, client).await;
+        return dns::serve_tcp(&gateway, &station, client).await;
     }
     let client = Stream::tcp(client)?;
     // Boxed, so that an open connection does not keep the memory that opening it took.

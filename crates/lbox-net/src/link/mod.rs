@@ -3,10 +3,12 @@
 //! Every address is local to the gateway namespace, and that namespace has no other interface, so
 //! nothing is ever forwarded: a packet reaches one of the [`Sockets`] or nothing.
 
+mod layout;
 pub(crate) mod listeners;
 mod netlink;
 mod redirect;
 pub(crate) mod route;
+mod switch;
 
 use std::fs::{self, File};
 use std::io;
@@ -18,8 +20,10 @@ use lbox_base::Hinted;
 use rustix::io::Errno;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+pub use self::layout::{Station, Wish, lay_out};
 use self::netlink::Netlink;
 use self::route::Routing;
+pub use self::switch::Switch;
 
 /// Part of the range set aside for benchmarks, which neither LANs nor container engines use.
 /// Proxies that invent addresses take its other half, 198.18.0.0/16.
@@ -35,8 +39,8 @@ pub const HOST_NAMES: [&str; 3] = ["host.lbox.internal", "host.docker.internal",
 pub(crate) const DNS_PORT: u16 = 53;
 const CATCH_ALL_PORT: u16 = 1;
 const PREFIX: u8 = 30;
-const BOX_INTERFACE: &str = "eth0";
 const GATEWAY_INTERFACE: &str = "box";
+const THIS_NAMESPACE: &str = "/proc/thread-self/ns/net";
 
 /// The box's `/etc/resolv.conf`.
 pub fn resolv_conf() -> String {
@@ -48,13 +52,13 @@ pub fn resolv_conf() -> String {
 pub struct Link {
     pub sockets: Sockets,
     /// Closing this soon after a change can wait for the kernel's next RCU grace period.
-    _netfilter: Netlink,
+    _netfilter: Option<Netlink>,
 }
 
 /// Where the box's traffic arrives.
 #[derive(Debug)]
 pub struct Sockets {
-    /// Takes every TCP connection, DNS included.
+    /// Takes every TCP connection, DNS included. From a closed station it takes only DNS.
     pub(crate) tcp: TcpListener,
     pub(crate) dns: UdpSocket,
     /// Tells what listens in the box.
@@ -99,18 +103,23 @@ fn failed_for_lack_of(modules: &'static str, step: &'static str) -> impl FnOnce(
 ///
 /// After an error the thread may be left in the box's namespace.
 pub fn connect(box_netns: BorrowedFd<'_>) -> Result<Link, LinkError> {
+    connect_station(&Station::default(), box_netns)
+}
+
+fn connect_station(station: &Station, box_netns: BorrowedFd<'_>) -> Result<Link, LinkError> {
+    let interface = interface_name(station.addresses.len());
     let mut gateway = Routing::open().map_err(failed("open a netlink socket"))?;
     gateway
-        .add_veth(GATEWAY_INTERFACE, BOX_INTERFACE, box_netns)
+        .add_veth(GATEWAY_INTERFACE, &interface, box_netns)
         .map_err(failed_for_lack_of("veth", "make the box's network interface"))?;
     set_up_gateway(&mut gateway).map_err(failed("set up the gateway's network"))?;
-    let listeners = inside(box_netns, || set_up_box().and_then(|()| listeners::open()))
+    let listeners = inside(box_netns, || set_up_box(&interface, station).and_then(|()| listeners::open()))
         .map_err(failed("set up the box's network"))?;
-    let netfilter = redirect::all_tcp_to(CATCH_ALL_PORT).map_err(failed_for_lack_of(
-        "nf_tables nft_chain_nat nft_redir",
-        "send the box's connections to the gateway",
-    ))?;
-    let sockets = Sockets::listen(listeners).map_err(failed("listen for the box's traffic"))?;
+    let netfilter = (!station.is_closed).then(|| redirect::all_tcp_to(CATCH_ALL_PORT)).transpose().map_err(
+        failed_for_lack_of("nf_tables nft_chain_nat nft_redir", "send the box's connections to the gateway"),
+    )?;
+    let port = if station.is_closed { DNS_PORT } else { CATCH_ALL_PORT };
+    let sockets = Sockets::listen(port, listeners).map_err(failed("listen for the box's traffic"))?;
     Ok(Link { sockets, _netfilter: netfilter })
 }
 
@@ -133,13 +142,18 @@ fn set_up_gateway(routing: &mut Routing) -> io::Result<()> {
     routing.make_every_address_local()
 }
 
-fn set_up_box() -> io::Result<()> {
-    tune(&format!("ipv6/conf/{BOX_INTERFACE}/disable_ipv6"), "1");
+fn set_up_box(interface: &str, station: &Station) -> io::Result<()> {
+    tune(&format!("ipv6/conf/{interface}/disable_ipv6"), "1");
     let mut routing = Routing::open()?;
     routing.bring_up("lo")?;
-    routing.bring_up(BOX_INTERFACE)?;
-    routing.add_address(BOX_INTERFACE, BOX_ADDRESS, PREFIX)?;
-    routing.add_default_route(GATEWAY_ADDRESS)
+    routing.bring_up(interface)?;
+    routing.add_address(interface, BOX_ADDRESS, PREFIX)?;
+    if station.is_closed { Ok(()) } else { routing.add_default_route(GATEWAY_ADDRESS) }
+}
+
+/// A station's networks come first, since programs take `eth0` for the one that their peers are on.
+fn interface_name(index: usize) -> String {
+    format!("eth{index}")
 }
 
 /// Isolation rests on none of these settings, so a kernel without IPv6 or a read-only `/proc/sys`
@@ -149,7 +163,7 @@ fn tune(setting: &str, value: &str) {
 }
 
 pub(crate) fn inside<T>(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let home = File::open("/proc/thread-self/ns/net")?;
+    let home = File::open(THIS_NAMESPACE)?;
     move_into_link_name_space(netns, Some(LinkNameSpaceType::Network))?;
     let outcome = work();
     move_into_link_name_space(home.as_fd(), Some(LinkNameSpaceType::Network))?;
@@ -157,8 +171,8 @@ pub(crate) fn inside<T>(netns: BorrowedFd<'_>, work: impl FnOnce() -> io::Result
 }
 
 impl Sockets {
-    fn listen(listeners: OwnedFd) -> io::Result<Self> {
-        let tcp = TcpListener::bind((GATEWAY_ADDRESS, CATCH_ALL_PORT))?;
+    fn listen(tcp_port: u16, listeners: OwnedFd) -> io::Result<Self> {
+        let tcp = TcpListener::bind((GATEWAY_ADDRESS, tcp_port))?;
         // Package managers open hundreds of connections at once.
         rustix::net::listen(&tcp, 4096)?;
         Ok(Self { tcp, dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))?, listeners })

@@ -12,12 +12,14 @@ const RTM_NEWLINK: u16 = 16;
 const RTM_NEWADDR: u16 = 20;
 const RTM_NEWROUTE: u16 = 24;
 const IFLA_IFNAME: u16 = 3;
+const IFLA_MASTER: u16 = 10;
 const IFLA_LINKINFO: u16 = 18;
 const IFLA_NET_NS_FD: u16 = 28;
 const IFLA_NUM_TX_QUEUES: u16 = 31;
 const IFLA_NUM_RX_QUEUES: u16 = 32;
 const IFLA_INFO_KIND: u16 = 1;
 const IFLA_INFO_DATA: u16 = 2;
+const IFLA_BR_MCAST_SNOOPING: u16 = 23;
 const VETH_INFO_PEER: u16 = 1;
 const IFA_LOCAL: u16 = 2;
 const RTA_OIF: u16 = 4;
@@ -48,6 +50,19 @@ impl Routing {
             .text(IFLA_INFO_KIND, "veth")
             .nested(IFLA_INFO_DATA, Body::default().nested(VETH_INFO_PEER, peer));
         self.0.send(&end(name).nested(IFLA_LINKINFO, info).message(RTM_NEWLINK, CREATE), 1)
+    }
+
+    pub fn add_bridge(&mut self, name: &str) -> io::Result<()> {
+        let info = Body::default()
+            .text(IFLA_INFO_KIND, "bridge")
+            .nested(IFLA_INFO_DATA, Body::default().bytes(IFLA_BR_MCAST_SNOOPING, &[0]));
+        self.0.send(&interface(name, IFF_UP).nested(IFLA_LINKINFO, info).message(RTM_NEWLINK, CREATE), 1)
+    }
+
+    /// Also brings the interface up.
+    pub fn join_bridge(&mut self, name: &str, bridge: &str) -> io::Result<()> {
+        let body = interface(name, IFF_UP).bytes(IFLA_MASTER, &self.index(bridge)?);
+        self.0.send(&body.message(RTM_NEWLINK, CHANGE), 1)
     }
 
     pub fn bring_up(&mut self, name: &str) -> io::Result<()> {

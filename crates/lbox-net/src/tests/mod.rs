@@ -9,6 +9,7 @@ mod outbound;
 mod ports;
 mod proxy;
 mod servers;
+mod stations;
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -86,7 +87,12 @@ impl TestBox {
         let write = move |line: &str| lines.lock().unwrap().extend([line, "\n"]);
         thread::spawn(move || {
             confine();
-            let peers = Peers { dial, commands: Arc::new(|_| Ok(Vec::new())), announce: Box::new(drop) };
+            let peers = Peers {
+                dial,
+                commands: Arc::new(|_| Ok(Vec::new())),
+                announce: Box::new(drop),
+                stations: Default::default(),
+            };
             gateway::run_with(host, sockets, listener, Policy::default(), peers, write)
         });
         Self { netns, control, log, files }

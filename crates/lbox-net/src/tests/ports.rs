@@ -5,7 +5,7 @@ use crate::Forward;
 
 fn same_port(port: u16) -> Forward {
     let host_address = Ipv4Addr::LOCALHOST.into();
-    Forward { box_port: port, host_address, host_port: port, required: false, label: None }
+    Forward { service: None, box_port: port, host_address, host_port: port, required: false, label: None }
 }
 
 fn serving(port: u16) -> TestBox {

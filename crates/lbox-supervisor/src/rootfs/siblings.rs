@@ -36,7 +36,7 @@ impl SiblingRoot {
         let root = mount_sibling(&image, &files, &stage, sources.ids, mapping)?;
 
         let mounts = sources.open(&sibling.mounts, &root, Mounter::Sibling(name))?;
-        let system = System::of_sibling(sibling, sources.ids);
+        let system = System::of_sibling(sibling, &launch.plan, sources.ids);
         system.mount(&root, &stage)?;
         system.mount_own_dir(&root, || Ok(()))?;
         let read_only =

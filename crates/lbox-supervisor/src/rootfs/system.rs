@@ -2,19 +2,20 @@
 
 use std::fmt::Write;
 use std::fs::{self, File};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::PathBuf;
 use std::{env, io};
 
 use lbox_base::{Context, Dirs, Result};
-use lbox_net::link::{BOX_ADDRESS, HOST_ADDRESS, HOST_NAMES, resolv_conf};
+use lbox_net::link::{HOST_ADDRESS, HOST_NAMES, resolv_conf};
 use lbox_plan::{Plan, Sibling};
 use lbox_runtime::fs::{Kind, Mount, Owner, Root, Stage, fd_path};
 use lbox_runtime::ids::{HOST_USER, RemoteIds};
 use lbox_runtime::init::{BINARY, OWN_DIR};
 
 use crate::boxes::BoxDir;
+use crate::compose::network::own_address;
 use crate::{Launch, RootSource};
 
 /// The editor's settings and extensions, which survive a rebuild.
@@ -27,6 +28,8 @@ const SMALL: Option<u64> = Some(64 << 20);
 #[derive(Debug)]
 pub struct System<'a> {
     pub hostname: &'a str,
+    /// What the host name stands for.
+    pub address: Ipv4Addr,
     /// A name without an address stands for the host.
     pub extra_hosts: &'a [(String, Option<IpAddr>)],
     pub shm_size: Option<u64>,
@@ -38,15 +41,17 @@ impl<'a> System<'a> {
     pub(crate) fn of(plan: &'a Plan, ids: RemoteIds) -> Self {
         Self {
             hostname: &plan.hostname,
+            address: own_address(plan, 0),
             extra_hosts: &plan.network.extra_hosts,
             shm_size: plan.kernel.shm_size,
             owner: ids.in_outer(0, 0),
         }
     }
 
-    pub(super) fn of_sibling(sibling: &'a Sibling, ids: RemoteIds) -> Self {
+    pub(super) fn of_sibling(sibling: &'a Sibling, plan: &Plan, ids: RemoteIds) -> Self {
         Self {
             hostname: &sibling.hostname,
+            address: own_address(plan, sibling.member.station),
             extra_hosts: &sibling.extra_hosts,
             shm_size: sibling.kernel.shm_size,
             owner: ids.in_outer(0, 0),
@@ -117,7 +122,8 @@ impl<'a> System<'a> {
         for (name, address) in self.extra_hosts {
             let _ = writeln!(text, "{}\t{name}", address.unwrap_or(HOST_ADDRESS.into()));
         }
-        text + &format!("{BOX_ADDRESS}\t{}\n{HOST_ADDRESS}\t{}\n", self.hostname, HOST_NAMES.join(" "))
+        let Self { address, hostname, .. } = self;
+        text + &format!("{address}\t{hostname}\n{HOST_ADDRESS}\t{}\n", HOST_NAMES.join(" "))
     }
 }
 

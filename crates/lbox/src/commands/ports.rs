@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use clap::{Args, Subcommand};
 use lbox_base::{Report, Result};
-use lbox_net::{Forward, Forwarded, LOW_PORT_ADVICE, PortList, Unforwarded};
+use lbox_net::{Forward, Forwarded, LOW_PORT_ADVICE, PortList, Unforwarded, port_name};
 use lbox_supervisor::Running;
 use serde_json::{Value, json};
 
@@ -28,9 +28,9 @@ enum Action {
     List,
     /// Forward a port to the host's loopback until the box stops
     Add {
-        /// A port of the box. With HOST_PORT, it gets exactly that port of the host
-        #[arg(value_name = "[HOST_PORT:]PORT", value_parser = mapping)]
-        port: (Option<u16>, u16),
+        /// A port of the box, or of a Compose service. With HOST_PORT, it gets exactly that port of the host
+        #[arg(value_name = "[HOST_PORT:][SERVICE:]PORT", value_parser = mapping)]
+        port: (Option<u16>, Target),
         /// A name to show beside it
         #[arg(long)]
         label: Option<String>,
@@ -38,11 +38,14 @@ enum Action {
     /// Stop forwarding a port, until you add it or the box starts again
     #[command(alias = "rm")]
     Remove {
-        /// A port of the box
-        #[arg(value_parser = number)]
-        port: u16,
+        /// A port of the box, or of a Compose service
+        #[arg(value_name = "[SERVICE:]PORT", value_parser = target)]
+        port: Target,
     },
 }
+
+/// A service, unless the dev container is meant, and its port.
+type Target = (Option<String>, u16);
 
 impl Ports {
     pub fn run(&self, context: &Context) -> Result<()> {
@@ -53,8 +56,9 @@ impl Ports {
         match &self.action {
             None | Some(Action::List) if !self.json => return show(&gateway.ports()?),
             None | Some(Action::List) => {}
-            Some(Action::Add { port: (host_port, box_port), label }) => {
+            Some(Action::Add { port: (host_port, (service, box_port)), label }) => {
                 let forwarded = gateway.add_port(Forward {
+                    service: service.clone(),
                     box_port: *box_port,
                     host_address: Ipv4Addr::LOCALHOST.into(),
                     host_port: host_port.unwrap_or(*box_port),
@@ -64,10 +68,13 @@ impl Ports {
                 output::step(format!("Forwarded: {forwarded}"));
                 explain_low_ports(&[forwarded]);
             }
-            Some(Action::Remove { port }) => output::step(match gateway.remove_port(*port)? {
-                true => format!("Port {port} of the box is no longer forwarded"),
-                false => format!("Port {port} of the box was not forwarded, and now will not be"),
-            }),
+            Some(Action::Remove { port: (service, number) }) => {
+                let port = port_name(service.as_deref(), *number);
+                output::step(match gateway.remove_port(service.clone(), *number)? {
+                    true => format!("Port {port} of the box is no longer forwarded"),
+                    false => format!("Port {port} of the box was not forwarded, and now will not be"),
+                });
+            }
         }
         if self.json { output::json(&as_json(&gateway.ports()?)) } else { Ok(()) }
     }
@@ -80,7 +87,7 @@ fn show(PortList { forwards, closed }: &PortList) -> Result<()> {
     }
     let open = forwards.iter().map(|it| {
         let (label, note) = (it.label.clone().unwrap_or_default(), it.moved.clone().unwrap_or_default());
-        (it.box_port, [it.box_port.to_string(), it.url(), it.origin.to_string(), label, note])
+        (it.box_port, [it.name(), it.url(), it.origin.to_string(), label, note])
     });
     let closed = closed.iter().map(|Unforwarded { box_port, reason }| {
         (*box_port, [box_port.to_string(), "not forwarded".into(), "-".into(), String::new(), reason.clone()])
@@ -101,23 +108,37 @@ fn explain_low_ports(forwards: &[Forwarded]) {
 fn as_json(PortList { forwards, closed }: &PortList) -> Vec<Value> {
     let open = forwards.iter().map(|it| {
         json!({
-            "port": it.box_port, "address": it.address, "url": it.url(), "origin": it.origin,
-            "label": it.label, "note": it.moved,
+            "port": it.box_port, "service": it.service, "address": it.address, "url": it.url(),
+            "origin": it.origin, "label": it.label, "note": it.moved,
         })
     });
     let closed = closed.iter().map(|it| {
-        json!({ "port": it.box_port, "address": null, "url": null, "origin": null, "label": null, "note": it.reason })
+        json!({
+            "port": it.box_port, "service": null, "address": null, "url": null,
+            "origin": null, "label": null, "note": it.reason,
+        })
     });
     let mut all: Vec<_> = open.chain(closed).collect();
     all.sort_by_key(|it| it["port"].as_u64());
     all
 }
 
-fn mapping(text: &str) -> Result<(Option<u16>, u16), String> {
+fn mapping(text: &str) -> Result<(Option<u16>, Target), String> {
     match text.split_once(':') {
-        Some((host, port)) => Ok((Some(number(host)?), number(port)?)),
-        None => Ok((None, number(text)?)),
+        Some((host, rest)) if !is_service(host) => Ok((Some(number(host)?), target(rest)?)),
+        _ => Ok((None, target(text)?)),
     }
+}
+
+fn target(text: &str) -> Result<Target, String> {
+    match text.split_once(':') {
+        Some((service, port)) if is_service(service) => Ok((Some(service.into()), number(port)?)),
+        _ => Ok((None, number(text)?)),
+    }
+}
+
+fn is_service(text: &str) -> bool {
+    text.contains(|letter: char| letter.is_ascii_alphabetic())
 }
 
 fn number(text: &str) -> Result<u16, String> {

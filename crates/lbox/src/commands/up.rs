@@ -76,8 +76,8 @@ pub fn summarize(remote: &Remote) -> Result<Value> {
     let mut ports = Vec::new();
     for port in forwards {
         let label = port.label.as_deref().map(|label| format!(" ({})", one_line(label)));
-        output::step(format!("Port {}{} is at {}", port.box_port, label.unwrap_or_default(), port.address));
-        ports.push(json!({ "port": port.box_port, "address": port.address, "label": port.label }));
+        output::step(format!("Port {}{} is at {}", port.name(), label.unwrap_or_default(), port.address));
+        ports.push(json!({ "port": port.box_port, "service": port.service, "address": port.address, "label": port.label }));
     }
     Ok(
         json!({ "name": remote.record.name, "remoteUser": user, "remoteWorkspaceFolder": folder, "ports": ports }),

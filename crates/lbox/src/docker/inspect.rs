@@ -26,7 +26,7 @@ fn container(context: &Context, container: &Container) -> Result<Value> {
     let details = match container.running()? {
         Some(running) => {
             let forwards = running.gateway()?.status()?.forwards;
-            let ports = forwards.iter().map(|forward| (forward.box_port, forward.address)).collect();
+            let ports = forwards.iter().filter_map(|it| Some((it.own_port()?, it.address))).collect();
             Details { plan: running.describe()?.plan, is_running: true, started, finished: None, ports }
         }
         None => {

@@ -8,12 +8,22 @@ use tokio::net::TcpStream;
 use super::watch;
 use crate::gateway::relay::relay;
 use crate::gateway::stream::Stream;
-use crate::gateway::{BoxAddress, Gateway, door, http};
+use crate::gateway::{BoxAddress, Gateway, Neighbour, door, http};
+use crate::port_name;
 
-pub async fn carry(gateway: &Rc<Gateway>, client: TcpStream, box_port: u16) -> io::Result<()> {
+pub async fn carry(
+    gateway: &Rc<Gateway>,
+    client: TcpStream,
+    service: Option<&str>,
+    box_port: u16,
+) -> io::Result<()> {
     let client = Stream::tcp(client)?;
-    let server = connect(gateway, box_port).await.inspect_err(|error| {
-        gateway.log.note(&format!("cannot reach port {box_port} in the box: {error}"))
+    let server = match service.and_then(|service| gateway.neighbour(service)) {
+        Some(neighbour) => connect_to_neighbour(neighbour, box_port).await,
+        None => connect(gateway, box_port).await,
+    };
+    let server = server.inspect_err(|error| {
+        gateway.log.note(&format!("cannot reach port {} in the box: {error}", port_name(service, box_port)))
     })?;
     relay(&client, &server, screened_opening(&client)).await;
     Ok(())
@@ -30,6 +40,16 @@ async fn connect(gateway: &Rc<Gateway>, box_port: u16) -> io::Result<Stream> {
     let listener = gateway.ports.borrow().listening.get(&box_port).map(|listener| listener.address);
     let address = listener.filter(|at| !watch::is_usual(at.ip())).ok_or(error)?;
     Stream::into_box(&gateway.dial, BoxAddress::At(address)).await
+}
+
+/// Tries the service's `localhost`, and then the address that its host name stands for.
+async fn connect_to_neighbour(Neighbour { station, dial }: &Neighbour, port: u16) -> io::Result<Stream> {
+    match Stream::into_box(dial, BoxAddress::Port(port)).await {
+        Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+            Stream::into_box(dial, BoxAddress::At((station.own_address(), port).into())).await
+        }
+        outcome => outcome,
+    }
 }
 
 /// Cookies ignore ports: a browser lured here under an editor's name would bring that editor's cookie.

@@ -10,13 +10,13 @@ use std::net::SocketAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use lbox_base::Hinted;
+use lbox_base::{Hinted, Result};
 use tokio::sync::Notify;
 
 use super::Gateway;
 use super::listen::{Mark, Serving};
 use crate::link::listeners::Listener;
-use crate::{Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, PortTreatment, Unforwarded};
+use crate::{Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, PortTreatment, Unforwarded, port_name};
 
 const MAX_FORWARDS: usize = 1024;
 
@@ -41,8 +41,8 @@ struct Open {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ForwardError {
-    #[error("cannot forward port {box_port} to {wanted}")]
-    Bind { box_port: u16, wanted: SocketAddr, source: io::Error },
+    #[error("cannot forward port {port} to {wanted}")]
+    Bind { port: String, wanted: SocketAddr, source: io::Error },
     #[error("cannot forward more than {MAX_FORWARDS} ports")]
     TooMany,
 }
@@ -74,16 +74,18 @@ impl Ports {
     }
 
     /// Tells whether the port was forwarded.
-    pub fn remove(&mut self, box_port: u16) -> bool {
-        let was_forwarded = self.is_forwarded(box_port);
-        self.removed.insert(box_port);
-        self.passed_over.remove(&box_port);
-        self.cut(|forwarded| forwarded.box_port == box_port);
-        was_forwarded
+    pub fn remove(&mut self, service: Option<&str>, box_port: u16) -> bool {
+        if service.is_none() {
+            self.removed.insert(box_port);
+            self.passed_over.remove(&box_port);
+        }
+        let before = self.open.len();
+        self.cut(|it| (it.service.as_deref(), it.box_port) == (service, box_port));
+        self.open.len() < before
     }
 
     fn is_forwarded(&self, box_port: u16) -> bool {
-        self.open.iter().any(|open| open.forwarded.box_port == box_port)
+        self.open.iter().any(|open| open.forwarded.own_port() == Some(box_port))
     }
 
     /// Ends these forwards together with their connections.
@@ -95,13 +97,15 @@ impl Ports {
 }
 
 /// Forwards a port that the configuration or the user names. It stays, whether or not anything listens.
-pub fn forward(gateway: &Rc<Gateway>, forward: Forward, origin: Origin) -> Result<Forwarded, ForwardError> {
-    let Forward { box_port, host_address, host_port, required, label } = forward;
+pub fn forward(gateway: &Rc<Gateway>, forward: Forward, origin: Origin) -> Result<Forwarded> {
+    let Forward { service, box_port, host_address, host_port, required, label } = forward;
+    let service = gateway.port_owner(service)?;
     let wanted = SocketAddr::new(host_address, host_port);
     let ports = &mut *gateway.ports.borrow_mut();
-    let is_automatic = |it: &Forwarded| (it.box_port, it.origin) == (box_port, Origin::Auto);
+    let is_automatic =
+        |it: &Forwarded| service.is_none() && (it.box_port, it.origin) == (box_port, Origin::Auto);
     let earlier = ports.open.iter_mut().find(|Open { wanted: asked, forwarded, .. }| {
-        (*asked, forwarded.box_port) == (wanted, box_port)
+        (*asked, &forwarded.service, forwarded.box_port) == (wanted, &service, box_port)
             && !(required && forwarded.moved.is_some())
             && !is_automatic(forwarded)
     });
@@ -113,18 +117,18 @@ pub fn forward(gateway: &Rc<Gateway>, forward: Forward, origin: Origin) -> Resul
     ports.open.retain(|open| !is_automatic(&open.forwarded));
 
     let rules = gateway.policy.borrow().ports.clone().unwrap_or_default();
-    let usual = rules.treatments(&[(box_port, None)]).pop().unwrap_or_default();
+    let usual = rules.treatments(&[(box_port, None)]).pop().filter(|_| service.is_none()).unwrap_or_default();
     let required = required || origin == Origin::Added && usual.required;
     let treatment = PortTreatment { label: label.or(usual.label), required, ..usual };
-    let forwarded = open(gateway, ports, (box_port, wanted), &treatment, origin)?;
-    ports.removed.remove(&box_port);
+    let forwarded = open(gateway, ports, (service, box_port, wanted), &treatment, origin)?;
+    ports.removed.retain(|port| Some(*port) != forwarded.own_port());
     Ok(forwarded)
 }
 
 fn open(
     gateway: &Rc<Gateway>,
     ports: &mut Ports,
-    (box_port, wanted): (u16, SocketAddr),
+    (service, box_port, wanted): (Option<String>, u16, SocketAddr),
     treatment: &PortTreatment,
     origin: Origin,
 ) -> Result<Forwarded, ForwardError> {
@@ -138,18 +142,28 @@ fn open(
         let is_next = port != wanted.port() && ports.listening.contains_key(&port);
         is_next.then_some("is in use").or_else(|| watch::reserved(gateway, port).filter(|_| is_automatic))
     };
-    let (port, moved) = place::bind(wanted, treatment.required, mark, reserved)
-        .map_err(|source| ForwardError::Bind { box_port, wanted, source })?;
+    let (port, moved) = place::bind(wanted, treatment.required, mark, reserved).map_err(|source| {
+        ForwardError::Bind { port: port_name(service.as_deref(), box_port), wanted, source }
+    })?;
     let (label, is_https) = (treatment.label.clone(), treatment.is_https);
-    let forwarded = Forwarded { box_port, address: port.address, label, moved, origin, is_https };
+    let forwarded = Forwarded {
+        service: service.clone(),
+        box_port,
+        address: port.address,
+        label,
+        moved,
+        origin,
+        is_https,
+    };
 
     let cut = Arc::new(Notify::new());
     let (gateway, is_cut) = (gateway.clone(), cut.clone());
     let _serving = port.serve(move |client| {
         let (gateway, is_cut) = (gateway.clone(), is_cut.clone().notified_owned());
+        let service = service.clone();
         async move {
             tokio::select! {
-                outcome = carry::carry(&gateway, client, box_port) => outcome,
+                outcome = carry::carry(&gateway, client, service.as_deref(), box_port) => outcome,
                 () = is_cut => Ok(()),
             }
         }

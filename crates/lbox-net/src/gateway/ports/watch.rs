@@ -97,7 +97,7 @@ impl Watcher {
         // The policy may have changed meanwhile.
         let is_on = rules_in_force(gateway).is_some();
         let ports = &mut *gateway.ports.borrow_mut();
-        for Open { forwarded, .. } in &ports.open {
+        for Open { forwarded, .. } in ports.open.iter().filter(|open| open.forwarded.service.is_none()) {
             let is_new = forwarded.origin != Origin::Auto && !earlier.contains_key(&forwarded.box_port);
             if let Some((_, treatment)) = self.treatments.get(&forwarded.box_port).filter(|_| is_new) {
                 self.offer_page(gateway, forwarded, treatment.action);
@@ -157,7 +157,7 @@ impl Watcher {
         }
         let wanted = (Ipv4Addr::LOCALHOST, port).into();
         let forwarded =
-            super::open(gateway, ports, (port, wanted), treatment, Origin::Auto).map_err(|error| {
+            super::open(gateway, ports, (None, port, wanted), treatment, Origin::Auto).map_err(|error| {
                 let fixed = if treatment.required { ", and requireLocalPort is set" } else { "" };
                 let reason = format!("{}{fixed}", Report::from(error));
                 if ports.passed_over.get(&port) != Some(&reason) {
