@@ -44,6 +44,11 @@ impl Channel {
         self.0.set_write_timeout(timeout)
     }
 
+    /// Makes each later read and write fail rather than wait, which leaves the channel out of step too.
+    pub fn never_wait(&self) -> io::Result<()> {
+        self.0.set_nonblocking(true)
+    }
+
     pub fn send(&self, message: &impl Serialize) -> io::Result<()> {
         self.send_with(message, &[])
     }

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, io};
 
 use lbox_base::{Channel, Context, Report, Result};
@@ -15,6 +16,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use serde::de::DeserializeOwned;
 
 use crate::boxes::{BoxDir, Socket};
+use crate::compose::{Progress, ServiceStatus};
 use crate::protocol::{Description, Launch, Request, RunState, Tool, VERSION};
 
 /// A box that runs. While this is held, the box does not stop for being idle.
@@ -77,8 +79,34 @@ impl Running {
 
     /// A new conversation with the init.
     pub fn session(&self) -> Result<Channel> {
-        let ((), mut sockets) = self.ask(Request::Session)?;
-        sockets.pop().map(Channel::from).ok_or_else(|| Report::new("the supervisor sent no socket"))
+        self.ask_for_session(Request::Session)
+    }
+
+    /// A new conversation with the init of a Compose service that runs.
+    pub fn service_session(&self, name: &str) -> Result<Channel> {
+        self.ask_for_session(Request::ServiceSession(name.into()))
+    }
+
+    /// The dev container comes first. A box without Compose has none.
+    pub fn services(&self) -> Result<Vec<ServiceStatus>> {
+        self.ask::<Progress>(Request::Services(None)).map(|(progress, _)| progress.services)
+    }
+
+    /// Waits until every service has been started, and gives notices for the user.
+    ///
+    /// If the start fails, the box has stopped when this returns, and the report quotes the service's
+    /// last lines.
+    pub fn await_services(&self, mut on_change: impl FnMut(&[ServiceStatus])) -> Result<Vec<String>> {
+        let mut known = None;
+        loop {
+            let (progress, _) = self.ask::<Progress>(Request::Services(known))?;
+            on_change(&progress.services);
+            match progress.outcome {
+                None => known = Some(progress),
+                Some(Ok(notices)) => return Ok(notices),
+                Some(Err(report)) => return self.end().and(Err(report)),
+            }
+        }
     }
 
     pub fn remember(&self, state: RunState) -> Result<()> {
@@ -100,12 +128,15 @@ impl Running {
 
     /// Returns when no process of the box is left. It uses a signal, which every version understands.
     pub fn stop(self) -> Result<()> {
+        self.end()
+    }
+
+    fn end(&self) -> Result<()> {
+        let limit = (STOP_GRACE * 2).saturating_add(self.stop_delay().unwrap_or_default());
         let stop = || -> io::Result<()> {
             let supervisor = pidfd_open(self.pid().ok_or(ErrorKind::NotFound)?, PidfdFlags::empty())?;
             // A box that has found a way to hold its supervisor up must still stop.
-            for (signal, limit) in
-                [(Signal::TERM, Timespec::try_from(STOP_GRACE * 2).ok()), (Signal::KILL, None)]
-            {
+            for (signal, limit) in [(Signal::TERM, Timespec::try_from(limit).ok()), (Signal::KILL, None)] {
                 pidfd_send_signal(&supervisor, signal)?;
                 if rustix::io::retry_on_intr(|| {
                     poll(&mut [PollFd::new(&supervisor, PollFlags::IN)], limit.as_ref())
@@ -120,6 +151,17 @@ impl Running {
             Err(error) if error.raw_os_error() == Some(nix::libc::ESRCH) => Ok(()),
             stopped => stopped.context("cannot stop the box's supervisor"),
         }
+    }
+
+    /// A supervisor that is stuck, or of another version, does not say.
+    fn stop_delay(&self) -> Option<Duration> {
+        self.channel.set_timeout(Some(Duration::from_secs(1))).ok()?;
+        self.ask(Request::StopDelay).ok().map(|(delay, _)| delay)
+    }
+
+    fn ask_for_session(&self, request: Request) -> Result<Channel> {
+        let ((), mut sockets) = self.ask(request)?;
+        sockets.pop().map(Channel::from).ok_or_else(|| Report::new("the supervisor sent no socket"))
     }
 
     fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Vec<OwnedFd>)> {

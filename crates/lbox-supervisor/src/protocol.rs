@@ -10,6 +10,7 @@ use lbox_runtime::ids::Account;
 use serde::{Deserialize, Serialize};
 
 use crate::boxes::Record;
+use crate::compose::Progress;
 
 /// Sent with each request: a box outlives an upgrade of lbox, so the two ends may differ.
 pub(crate) const VERSION: u32 = 1;
@@ -92,6 +93,12 @@ pub(crate) enum Request {
     Session,
     Remember(RunState),
     Mount(Tool),
+    /// Answered with a [`Progress`], as soon as that differs from the one given.
+    Services(Option<Progress>),
+    /// Like `Session`, with the init of a Compose service.
+    ServiceSession(String),
+    /// Answered with how much longer than a plain box this one may take to stop.
+    StopDelay,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -119,6 +119,11 @@ impl Init {
         Ok(session)
     }
 
+    /// From here on, an init that takes no orders gives errors, and holds nobody up.
+    pub fn never_wait(&self) -> io::Result<()> {
+        self.channel.never_wait()
+    }
+
     /// Ends every process of the container at once, and waits for that.
     pub fn kill(self) -> io::Result<()> {
         kill_process(self.pid, Signal::KILL)?;

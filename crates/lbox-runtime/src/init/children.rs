@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use lbox_base::{Channel, Context, Result};
-use nix::sys::signal::{SigSet, Signal::SIGCHLD};
+use nix::sys::signal::SigSet;
+use nix::sys::signal::Signal::{SIGCHLD, SIGKILL};
 use rustix::process::{Pid, Signal, WaitOptions, getsid, kill_process, wait};
 
 use super::Exit;
@@ -99,6 +100,13 @@ impl Child {
             wait_until_none(HANG_UP_GRACE, members);
         }
     }
+}
+
+/// Kills every process in the box but the init, and waits for that.
+pub(super) fn kill_all() {
+    // Unlike a walk over the processes, this misses none that is forking.
+    let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(-1), SIGKILL);
+    wait_until_none(STOP_GRACE, processes);
 }
 
 /// Every process in the box but the init.

@@ -5,6 +5,7 @@
 mod children;
 mod dial;
 mod exec;
+mod keep;
 mod limit;
 mod owners;
 mod protocol;

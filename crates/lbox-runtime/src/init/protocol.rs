@@ -47,6 +47,45 @@ pub enum Request {
     /// Followed by any number of lists of socket inodes, each answered by a `Vec<Option<String>>` with
     /// the command line of a process that holds each.
     Owners,
+    /// Followed by any number of [`Cue`]s, while the init sends [`News`].
+    Keep(Duties),
+}
+
+/// How much of a health check's output is kept, in bytes.
+pub const MAX_CHECK_OUTPUT: usize = 1024;
+
+/// What an init runs for a Compose service.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Duties {
+    /// Without one, the service counts as running from its start until it is signalled.
+    pub command: Option<Process>,
+    pub check: Option<Process>,
+    /// Every process of the container ends with the command. Otherwise only those of its session do,
+    /// when it starts again.
+    pub is_whole_container: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Cue {
+    Start,
+    /// To the command's own process.
+    Signal(i32),
+    /// Runs the health check. The number comes back with the result.
+    Check(u64),
+    CancelCheck,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum News {
+    Started,
+    NotStarted(String),
+    /// With the status that a shell would report.
+    Ended(u8),
+    Checked {
+        number: u64,
+        passed: bool,
+        output: String,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

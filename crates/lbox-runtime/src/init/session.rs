@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use lbox_base::Channel;
 
 use super::spawn::Launch;
-use super::{Exit, Process, Request, Shared, StartError, dial, exec, owners};
+use super::{Exit, Process, Request, Shared, StartError, dial, exec, keep, owners};
 
 /// The names of the services that are running.
 static SERVICES: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -21,6 +21,7 @@ pub(super) fn serve(caller: &Channel, shared: &Shared) -> io::Result<()> {
         Request::Service { name, process } => {
             service(caller, shared, &name, &process, fds.pop().map_or_else(Stdio::null, Stdio::from))
         }
+        Request::Keep(duties) => keep::serve(caller, shared, &duties),
         Request::Dial => dial::serve(caller),
         Request::Owners => owners::serve(caller),
     }

@@ -13,6 +13,7 @@
 //!     editor.json         its address
 //!     desktop.json        whether the user was told what a desktop editor exposes
 //!     log, log.old
+//!     service-logs/NAME/  the same for each Compose sibling
 //!     audit.jsonl*        what it asked to have signed
 //!     control.sock, gateway.sock
 //! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
@@ -119,6 +120,11 @@ impl BoxDir {
     /// The older part of the log, and the newer.
     pub fn logs(&self) -> [PathBuf; 2] {
         ["log.old", "log"].map(|name| self.path().join(name))
+    }
+
+    /// Like [`Self::logs`], for a Compose service other than the dev container.
+    pub fn service_logs(&self, name: &str) -> [PathBuf; 2] {
+        ["log.old", "log"].map(|file| self.path().join("service-logs").join(name).join(file))
     }
 
     /// When the box last started: each supervisor makes its socket anew.

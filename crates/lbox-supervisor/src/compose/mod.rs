@@ -5,7 +5,9 @@
 
 mod conductor;
 mod containers;
+mod line;
 mod logs;
+mod machine;
 pub(crate) mod network;
 mod status;
 

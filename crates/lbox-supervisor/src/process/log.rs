@@ -13,12 +13,16 @@ use crate::boxes::BoxDir;
 /// Of each of the two files.
 const MAX_SIZE: u64 = 1 << 20;
 const MAX_LINE: usize = 8 << 10;
+/// How many lines a report quotes, and how many characters of each.
+const QUOTE: (usize, usize) = (15, 300);
 
 #[derive(Debug)]
 pub(crate) struct Log {
     paths: [PathBuf; 2],
     file: File,
     sources: Vec<Source>,
+    /// The line with which the service's latest run began.
+    run_mark: Option<String>,
 }
 
 #[derive(Debug)]
@@ -30,9 +34,13 @@ struct Source {
 
 impl Log {
     pub fn open(dir: &BoxDir) -> Result<Self> {
-        let paths = dir.logs();
+        Self::at(dir.logs())
+    }
+
+    /// The paths are those of the older part and the newer.
+    pub fn at(paths: [PathBuf; 2]) -> Result<Self> {
         let file = append(&paths).with_context(|| format!("cannot open {}", paths[1].display()))?;
-        Ok(Self { paths, file, sources: Vec::new() })
+        Ok(Self { paths, file, sources: Vec::new(), run_mark: None })
     }
 
     /// A pipe whose lines are logged under `name`, so that the box cannot pass for lbox.
@@ -64,6 +72,34 @@ impl Log {
         if !entries.is_empty() {
             self.write(&entries);
         }
+    }
+
+    /// Like [`Self::collect`], and takes lines that have no end yet too.
+    pub fn flush(&mut self) {
+        self.collect();
+        let mut entries = String::new();
+        self.sources.iter_mut().for_each(|source| source.finish_line(&mut entries));
+        self.write(&entries);
+    }
+
+    /// Says a line beyond which [`Self::last_lines`] does not look.
+    pub fn begin_run(&mut self, line: &str) {
+        let mark = entry("lbox", line.as_bytes());
+        self.write(&mark);
+        self.run_mark = Some(mark);
+    }
+
+    /// What the container printed last in the latest run.
+    pub fn last_lines(&mut self) -> Vec<String> {
+        self.flush();
+        let Some(mark) = &self.run_mark else { return Vec::new() };
+        let all: String = self.paths.iter().filter_map(|path| fs::read_to_string(path).ok()).collect();
+        let run = all.split_inclusive('\n').rev().take_while(|line| line != mark);
+        let printed = run.filter_map(|line| line.trim_end().split_once(' ')?.1.strip_prefix("box: "));
+        let mut lines: Vec<_> =
+            printed.take(QUOTE.0).map(|line| line.chars().take(QUOTE.1).collect()).collect();
+        lines.reverse();
+        lines
     }
 
     /// A full disk must not stop the box, so errors are dropped.

@@ -3,6 +3,7 @@
 //! It is PID 1 of a namespace that holds the gateway and the box, so however it ends, the kernel
 //! ends them too and takes the mounts away.
 
+mod clients;
 mod idle;
 mod launch;
 mod log;

@@ -6,8 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
-use lbox_base::{Channel, Context, Report, Result};
-use lbox_net::Link;
+use lbox_base::{Channel, Context, Result};
 use lbox_runtime::container::Init;
 use lbox_runtime::fs::Stage;
 use lbox_runtime::ids::Namespaces;
@@ -16,17 +15,16 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, WaitOptions, wait};
-use serde::de::IgnoredAny;
 
+use super::clients::Client;
 use super::idle::{CHECK_INTERVAL, IdleWatch};
 use super::log::Log;
 use crate::boxes::BoxDir;
+use crate::compose::Conductor;
+use crate::compose::network::Network;
 use crate::engine::{Engine, Surroundings};
-use crate::protocol::{Description, Errand, Request, VERSION};
+use crate::protocol::{Description, Errand};
 use crate::rootfs::Rootfs;
-
-/// A CLI that is suspended halfway through a message must not hold up the others.
-const CLIENT_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct Supervisor {
@@ -41,7 +39,8 @@ pub(super) struct Supervisor {
     pub steward: Channel,
     pub namespaces: Namespaces,
     pub engine: Option<Engine>,
-    pub _held: (File, Link),
+    pub conductor: Option<Conductor>,
+    pub _held: (File, Network),
 }
 
 pub(super) fn catch_signals() -> Result<SignalFd> {
@@ -58,11 +57,13 @@ impl Supervisor {
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
         let deadline = Instant::now() + STOP_GRACE + Duration::from_secs(1);
         let stop = |init: &Init| init.stop().ok().map(|()| init.pid);
-        let mut stopping = Vec::from_iter(stop(&self.init));
+        // Among services, the dev container waits its turn.
+        let mut stopping = Vec::from_iter(self.conductor.is_none().then(|| stop(&self.init)).flatten());
         if let Some(engine) = &self.engine {
             engine.stop_containers(STOP_GRACE);
             stopping.extend(engine.init().and_then(stop));
         }
+        self.stop_services(&mut stopping);
         self.await_ends(stopping, deadline);
         self.log.collect();
         self.log.say(&format!("stopped: {reason}"));
@@ -70,14 +71,24 @@ impl Supervisor {
     }
 
     fn serve_until_stop(&mut self) -> &'static str {
-        let mut clients: Vec<Channel> = Vec::new();
+        let mut clients: Vec<Client> = Vec::new();
+        let mut has_had_client = false;
         let mut idle = IdleWatch::new();
         loop {
+            if let Some(conductor) = &mut self.conductor {
+                conductor.attend(&self.init, &mut self.log);
+                clients.retain_mut(|client| client.update(conductor).is_ok());
+                // The command that started the box must first have its chance to hear why.
+                if conductor.has_failed() && has_had_client && clients.is_empty() {
+                    return "a service failed to start";
+                }
+            }
+
             let watches_editor = self.description.plan.stop_with_editor && self.rootfs.tools.has_editor();
             // `ready` is read below in this order.
             let sockets: Vec<_> = [self.steward.as_fd(), self.control.as_fd()]
                 .into_iter()
-                .chain(clients.iter().map(AsFd::as_fd))
+                .chain(clients.iter().map(|client| client.channel.as_fd()))
                 .chain(self.engine.as_ref().and_then(Engine::watched))
                 .collect();
             let mut ready = self.wait(&sockets, watches_editor.then_some(CHECK_INTERVAL)).into_iter();
@@ -94,7 +105,7 @@ impl Supervisor {
                 idle.note_use();
             }
             let has_caller = ready.next() == Some(true);
-            clients.retain(|client| ready.next() != Some(true) || self.answer(client).is_ok());
+            clients.retain_mut(|client| ready.next() != Some(true) || client.answer(self).is_ok());
             if ready.next() == Some(true) && self.engine.as_mut().is_some_and(Engine::attend) {
                 // If it has gone, the next round finds that.
                 let _ = self.steward.send(&Errand::FindEngine);
@@ -103,8 +114,8 @@ impl Supervisor {
                 return reason;
             }
             if has_caller && let Ok((stream, _)) = self.control.accept() {
-                let client = Channel::from(stream);
-                clients.extend(client.set_timeout(Some(CLIENT_PATIENCE)).map(|()| client));
+                clients.extend(Client::new(stream));
+                has_had_client = true;
             }
 
             if watches_editor && clients.is_empty() && idle.editor_has_gone(&self.dir) {
@@ -113,9 +124,12 @@ impl Supervisor {
         }
     }
 
-    /// Sleeps until a signal, a log line or one of `sockets` needs attention, and tells which of those do.
+    /// Sleeps until a signal, a log line, a service or one of `sockets` needs attention, and tells which
+    /// of the sockets do.
     fn wait(&self, sockets: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<bool> {
         let all = sockets.iter().copied().chain([self.signals.as_fd()]).chain(self.log.pipes());
+        let all = all.chain(self.conductor.iter().flat_map(Conductor::watched));
+        let limit = limit.into_iter().chain(self.conductor.as_ref().and_then(Conductor::patience)).min();
         let mut fds: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         // After an error nothing is ready, and the caller comes round again.
         let _ = poll(&mut fds, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
@@ -129,9 +143,10 @@ impl Supervisor {
 
     /// Gives the reason to stop, if a child that the box needs has ended.
     fn reap_children(&mut self) -> Option<&'static str> {
-        let is_not_engine =
-            |pid: &Pid| !self.engine.as_mut().is_some_and(|engine| engine.reaped(*pid, &mut self.log));
-        let needed = std::iter::from_fn(reap).find(is_not_engine)?;
+        let needed = std::iter::from_fn(reap).find(|pid| {
+            !self.engine.as_mut().is_some_and(|engine| engine.reaped(*pid, &mut self.log))
+                && !self.conductor.as_mut().is_some_and(|conductor| conductor.reaped(*pid))
+        })?;
         Some(if needed == self.init.pid { "its init ended" } else { "its gateway ended" })
     }
 
@@ -146,6 +161,25 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Strikes from `inits` those that end meanwhile.
+    fn stop_services(&mut self, inits: &mut Vec<Pid>) {
+        self.conductor.iter_mut().for_each(Conductor::stop);
+        while let Some(conductor) = &mut self.conductor {
+            for ended in std::iter::from_fn(reap) {
+                conductor.reaped(ended);
+                inits.retain(|pid| *pid != ended);
+            }
+            conductor.attend(&self.init, &mut self.log);
+            if conductor.has_stopped() {
+                self.conductor = None;
+                return;
+            }
+            self.wait(&[], None);
+            self.log.collect();
+            self.asked_to_stop();
+        }
+    }
+
     fn await_ends(&mut self, mut inits: Vec<Pid>, deadline: Instant) {
         while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| !inits.is_empty()) {
             self.wait(&[], Some(left));
@@ -154,34 +188,6 @@ impl Supervisor {
             std::iter::from_fn(reap).for_each(|ended| inits.retain(|pid| *pid != ended));
         }
     }
-
-    fn answer(&mut self, client: &Channel) -> io::Result<()> {
-        let (version, request) = client.receive::<(u32, Known)>()?;
-        let (VERSION, Known::Yes(request)) = (version, request) else {
-            let report = Report::new("another version of lbox started this box")
-                .or_hint("run `lbox stop`, then try again");
-            return client.send(&Err::<(), _>(report));
-        };
-        match request {
-            Request::Describe => client.send(&Ok::<_, Report>(&self.description)),
-            Request::Session => match self.init.session() {
-                Ok(session) => client.send_with(&Ok::<_, Report>(()), &[session.as_fd()]),
-                Err(report) => client.send(&Err::<(), _>(report)),
-            },
-            Request::Remember(state) => {
-                self.description.state = state;
-                client.send(&Ok::<_, Report>(()))
-            }
-            Request::Mount(tool) => client.send(&self.rootfs.tools.mount(&self.stage, tool)),
-        }
-    }
-}
-
-#[derive(serde::Deserialize)]
-#[serde(untagged)]
-enum Known {
-    Yes(Request),
-    No(IgnoredAny),
 }
 
 /// A child that has ended.

@@ -1,0 +1,88 @@
+//! The commands that are connected to a supervisor.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use lbox_base::{Channel, Report, Result};
+use serde::de::IgnoredAny;
+
+use super::serve::Supervisor;
+use crate::compose::{Conductor, Progress};
+use crate::protocol::{Request, VERSION};
+
+/// A CLI that is suspended halfway through a message must not hold up the others.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug)]
+pub(super) struct Client {
+    pub channel: Channel,
+    /// It waits for the services to differ from this.
+    known: Option<Progress>,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+enum Known {
+    Yes(Request),
+    No(IgnoredAny),
+}
+
+impl Client {
+    pub fn new(stream: UnixStream) -> io::Result<Self> {
+        let channel = Channel::from(stream);
+        channel.set_timeout(Some(PATIENCE))?;
+        Ok(Self { channel, known: None })
+    }
+
+    pub fn answer(&mut self, supervisor: &mut Supervisor) -> io::Result<()> {
+        let Supervisor { description, init, conductor, rootfs, stage, .. } = supervisor;
+        let (client, conductor) = (&self.channel, conductor.as_ref());
+        let (version, request) = client.receive::<(u32, Known)>()?;
+        let (VERSION, Known::Yes(request)) = (version, request) else {
+            let report = Report::new("another version of lbox started this box")
+                .or_hint("run `lbox stop`, then try again");
+            return client.send(&Err::<(), _>(report));
+        };
+        match request {
+            Request::Describe => client.send(&Ok::<_, Report>(description)),
+            Request::Session => self.hand_over(init.session()),
+            Request::Remember(state) => {
+                description.state = state;
+                client.send(&Ok::<_, Report>(()))
+            }
+            Request::Mount(tool) => client.send(&rootfs.tools.mount(stage, tool)),
+            Request::Services(None) => {
+                let without = || Progress { services: Vec::new(), outcome: Some(Ok(Vec::new())) };
+                client.send(&Ok::<_, Report>(conductor.map_or_else(without, Conductor::progress)))
+            }
+            Request::Services(known) => {
+                self.known = known;
+                Ok(())
+            }
+            Request::ServiceSession(name) => self.hand_over(match conductor {
+                Some(conductor) => conductor.session(&name, init),
+                None => Err(Report::new("this box has no Compose services").or_hint("leave --service out")),
+            }),
+            Request::StopDelay => {
+                client.send(&Ok::<_, Report>(conductor.map(Conductor::stop_limit).unwrap_or_default()))
+            }
+        }
+    }
+
+    /// Answers it, if it waits for a change that has come.
+    pub fn update(&mut self, conductor: &Conductor) -> io::Result<()> {
+        match self.known.take_if(|known| *known != conductor.progress()) {
+            Some(_) => self.channel.send(&Ok::<_, Report>(conductor.progress())),
+            None => Ok(()),
+        }
+    }
+
+    fn hand_over(&self, session: Result<Channel>) -> io::Result<()> {
+        match session {
+            Ok(session) => self.channel.send_with(&Ok::<_, Report>(()), &[session.as_fd()]),
+            Err(report) => self.channel.send(&Err::<(), _>(report)),
+        }
+    }
+}
