@@ -111,7 +111,7 @@ mod tests {
 
     #[test]
     fn the_largest_project_fits_and_a_larger_one_is_refused() {
-        let spread = |stations, networks| -> Vec<_> {
+        let spread = |stations, networks: usize| -> Vec<_> {
             (0..stations).map(|index: usize| on(&[&(index % networks).to_string()], &[])).collect()
         };
         let largest = stations(&spread(MAX_STATIONS, MAX_NETWORKS)).unwrap();
