@@ -113,6 +113,12 @@ impl Project {
         self.image.as_ref().map_or(self.config.is_none(), |image| image == HOST_IMAGE)
     }
 
+    /// Whether Compose files describe the box. It reads none of them.
+    pub fn is_composed(&self) -> bool {
+        let config = self.parse().and_then(|parsed| parsed.resolve(&|_, _| Some("x".into())));
+        config.is_ok_and(|file| self.uses_compose(&file.config))
+    }
+
     pub(crate) fn uses_compose(&self, config: &Config) -> bool {
         self.image.is_none() && matches!(config.container, Container::Compose(_))
     }

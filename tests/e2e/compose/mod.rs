@@ -1,5 +1,10 @@
 //! Compose projects.
 
+mod commands;
+mod network;
+mod postgres;
+mod siblings;
+
 use crate::rig::{BUSYBOX, Project, World, json};
 
 /// A project whose dev container is the service `app`, where `dev` works in `/workspace`.

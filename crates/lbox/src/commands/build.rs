@@ -16,6 +16,7 @@ use crate::{images, output};
 /// Build the project's image from its Dockerfile and Features, without making a box
 ///
 /// The image has the configuration in its devcontainer.metadata label, so it can serve as a prebuild.
+/// A Compose project's other services are built too, but only the dev container's image is tagged and pushed.
 #[derive(Debug, Args)]
 pub struct Build {
     #[command(flatten)]

@@ -2,13 +2,13 @@
 
 use lbox_base::{Report, Result};
 use lbox_image::{Image, Reference};
-use lbox_plan::Project;
+use lbox_plan::{BuildBase, BuildPlan, Fingerprint, Project};
 use lbox_supervisor::Running;
 
 use super::create::confirm_loosening;
 use super::grants::{GrantFlags, Grants, Scope};
 use super::image::Base;
-use super::{Starter, initialize, lifecycle};
+use super::{Starter, initialize, lifecycle, siblings};
 use crate::build::{BuildFlags, Builder, Built};
 use crate::output;
 
@@ -34,16 +34,21 @@ impl Starter<'_> {
         if scope == (Scope::Image { may_initialize: false }) && grants.has_initialize()? {
             output::notice("initializeCommand is not run, as the running box could change what it calls");
         }
-        grants.image_source()?;
+        if !project.is_composed() {
+            grants.image_source()?;
+        }
         let old = self.old_base();
-        self.confirm_before_build(&project, old.as_ref(), &grants, flags)?;
+        let mut confirmed = Vec::new();
+        self.confirm_before_build(&project, old.as_ref(), &grants, flags, &mut confirmed)?;
         initialize::run(&grants.settle(None)?, &self.folder)?;
+        let plan = self.plan_build(&project, old.as_ref(), &mut grants, flags, &mut confirmed)?;
         let metadata = lbox_plan::label_entry(&project)?;
         let builder = Builder { context: self.context, project: &self.folder, flags: build, name, metadata };
-        Ok(run(&builder, old.as_ref(), &mut grants)?.image)
+        let image = builder.build(&plan)?.image;
+        siblings::build_all(&builder, &grants).map(|()| image)
     }
 
-    /// For a new box: builds its image, and gets every answer.
+    /// For a new box: builds or pulls its images, and gets every answer.
     pub(super) fn prepare_built(
         &self,
         project: &mut Project,
@@ -52,7 +57,8 @@ impl Starter<'_> {
         build: BuildFlags,
     ) -> Result<Base> {
         let old = self.old_base();
-        let confirmed = self.confirm_before_build(project, old.as_ref(), grants, flags)?;
+        let mut confirmed = Vec::new();
+        self.confirm_before_build(project, old.as_ref(), grants, flags, &mut confirmed)?;
         let was_stopped = self.initialize(grants, None)?;
         let builder = Builder {
             context: self.context,
@@ -61,7 +67,8 @@ impl Starter<'_> {
             name: None,
             metadata: Default::default(),
         };
-        let Built { image, inputs } = run(&builder, old.as_ref(), grants).inspect_err(|_| {
+        let plan = self.plan_build(project, old.as_ref(), grants, flags, &mut confirmed);
+        let (base, inputs) = plan.and_then(|plan| get_images(&builder, &plan, grants)).inspect_err(|_| {
             if was_stopped {
                 self.bring_back();
             }
@@ -69,7 +76,6 @@ impl Starter<'_> {
         project.built_from = inputs;
         project.personal_features = self.host.settings.features_digest();
 
-        let base = Base::of_built(image);
         if let Some(record) = &self.record {
             grants.check(Some(&base.facts))?;
             let mut loosened = self.loosening(record, project, Some(&base.facts), grants)?;
@@ -80,6 +86,26 @@ impl Starter<'_> {
         Ok(base)
     }
 
+    /// Once `initializeCommand` has run. It may have written Compose files, or changed where a path leads.
+    fn plan_build(
+        &self,
+        project: &Project,
+        old: Option<&Base>,
+        grants: &mut Grants<'_>,
+        flags: GrantFlags,
+        confirmed: &mut Vec<String>,
+    ) -> Result<BuildPlan> {
+        project.compose_files.initialized();
+        grants.settle(None)?;
+        if project.is_composed() {
+            self.confirm_before_build(project, old, grants, flags, confirmed)?;
+        }
+        grants.build_plan(old.map(|base| &base.facts))?.ok_or_else(|| {
+            Report::new("nothing can be built on the host image")
+                .or_hint("name an image, or leave --image out")
+        })
+    }
+
     /// A build runs what the box could have written, so no limit may fall before it either.
     fn confirm_before_build(
         &self,
@@ -87,11 +113,13 @@ impl Starter<'_> {
         old: Option<&Base>,
         grants: &Grants<'_>,
         flags: GrantFlags,
-    ) -> Result<Vec<String>> {
-        let Some(record) = &self.record else { return Ok(Vec::new()) };
+        confirmed: &mut Vec<String>,
+    ) -> Result<()> {
+        let Some(record) = &self.record else { return Ok(()) };
         grants.check(None)?;
-        let loosened = self.loosening(record, project, old.map(|base| &base.facts), grants)?;
-        confirm_loosening(&loosened, flags).map(|()| loosened)
+        let mut loosened = self.loosening(record, project, old.map(|base| &base.facts), grants)?;
+        loosened.retain(|line| !confirmed.contains(line));
+        confirm_loosening(&loosened, flags).map(|()| confirmed.extend(loosened))
     }
 
     fn old_base(&self) -> Option<Base> {
@@ -106,11 +134,27 @@ impl Starter<'_> {
     }
 }
 
-fn run(builder: &Builder<'_>, old: Option<&Base>, grants: &mut Grants<'_>) -> Result<Built> {
-    // `initializeCommand` may have changed where a path leads.
-    grants.settle(None)?;
-    let plan = grants.build_plan(old.map(|base| &base.facts))?.ok_or_else(|| {
-        Report::new("nothing can be built on the host image").or_hint("name an image, or leave --image out")
-    })?;
-    builder.build(&plan)
+/// Also gives what they were built from.
+fn get_images(
+    builder: &Builder<'_>,
+    plan: &BuildPlan,
+    grants: &Grants<'_>,
+) -> Result<(Base, Vec<Fingerprint>)> {
+    let (mut base, mut inputs) = match &plan.base {
+        BuildBase::Image(name) if plan.features.team.is_empty() && plan.features.personal.is_empty() => {
+            plan.notices.iter().for_each(output::notice);
+            (Base::of_name(builder.context, &name.parse()?, builder.flags.pull || plan.pull)?, Vec::new())
+        }
+        _ => {
+            let Built { image, inputs } = builder.build(plan)?;
+            (Base::of_built(image), inputs)
+        }
+    };
+    for input in siblings::add_images(builder, grants, &mut base)? {
+        // Services often share a Dockerfile.
+        if !inputs.contains(&input) {
+            inputs.push(input);
+        }
+    }
+    Ok((base, inputs))
 }

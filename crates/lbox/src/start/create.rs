@@ -29,8 +29,10 @@ impl Starter<'_> {
 
     fn replace(&self, mut project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
         let mut grants = Grants::load(&project, &self.host, flags)?.within(Scope::NewBox);
-        let source = grants.image_source()?;
-        let base = if lbox_plan::build_outline(&project, &self.host)?.is_some() {
+        // Compose files, which name the images, may wait for a grant or for `initializeCommand`.
+        let is_composed = project.is_composed();
+        let source = if is_composed { None } else { grants.image_source()? };
+        let base = if is_composed || lbox_plan::build_outline(&project, &self.host)?.is_some() {
             self.prepare_built(&mut project, &mut grants, flags, build)?
         } else {
             self.prepare(&project, source.as_ref(), &mut grants, flags, build.pull)?

@@ -1,11 +1,13 @@
 //! Getting the user's answer to what a project asks of the host.
 
+use std::collections::BTreeMap;
+
 use clap::Args;
 use lbox_base::{Report, Result};
 use lbox_image::Reference;
 use lbox_plan::{
-    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, State, Survey,
-    Task,
+    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, ServiceImage,
+    State, Survey, Task,
 };
 
 use super::screen;
@@ -72,6 +74,10 @@ impl<'a> Grants<'a> {
 
     pub fn build_plan(&self, old_image: Option<&ImageFacts>) -> Result<Option<BuildPlan>> {
         lbox_plan::build_plan(&self.project, old_image, self.host, self.in_force())
+    }
+
+    pub fn service_images(&self) -> Result<BTreeMap<String, ServiceImage>> {
+        lbox_plan::service_images(&self.project, self.host, self.in_force())
     }
 
     pub fn has_initialize(&self) -> Result<bool> {

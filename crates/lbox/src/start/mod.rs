@@ -11,6 +11,7 @@ mod machine;
 mod project;
 mod screen;
 mod services;
+mod siblings;
 mod trial;
 
 use std::env;
@@ -158,7 +159,9 @@ impl<'a> Starter<'a> {
     fn start_with_services(&self, launch: &Launch, is_new: bool) -> Result<Running> {
         let interrupts = Interrupts::hold()?;
         let running = self.start(launch)?;
-        let Err(report) = services::wait_or_stop(&self.dir, &running, &interrupts) else { return Ok(running) };
+        let Err(report) = services::wait_or_stop(&self.dir, &running, &interrupts) else {
+            return Ok(running);
+        };
         if !is_new {
             return Err(report);
         }
@@ -233,9 +236,11 @@ pub fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
 
 fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
     let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
-    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| match &mount.source {
-        MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
-        _ => None,
+    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
+        match &mount.source {
+            MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
+            _ => None,
+        }
     })
 }
 

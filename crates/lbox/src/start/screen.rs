@@ -35,7 +35,7 @@ fn list_within(requests: &[Request], width: usize) -> Result<String> {
         }
         let wrapped: Vec<_> = lines.iter().flat_map(|line| wrap(line, width)).collect();
         rows.push(format!("{number:3}. {}", wrapped.join(&format!("\n{GUTTER}"))));
-        rows.push(format!("     (asked by {})", request.source));
+        rows.push(format!("     (asked by {})", request.asker()));
     }
     Ok(format!("{}\n\n{}", rows.join("\n"), summary(requests)))
 }
@@ -90,7 +90,13 @@ mod tests {
         let task =
             |script: &&str| Task { name: None, argv: ["/bin/sh", "-c", script].map(Into::into).into() };
         let grant = Grant::Initialize { tasks: scripts.iter().map(task).collect() };
-        [Request { description: grant.description(), grant, source: Source::File, state: State::Undecided }]
+        [Request {
+            description: grant.description(),
+            grant,
+            source: Source::File,
+            service: None,
+            state: State::Undecided,
+        }]
     }
 
     #[test]

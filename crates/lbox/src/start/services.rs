@@ -62,7 +62,9 @@ fn narrate(news: &Receiver<Vec<ServiceStatus>>) {
 fn describe(ServiceStatus { name, state, .. }: &ServiceStatus) -> Option<String> {
     let news = match state {
         ServiceState::Waiting => return None,
-        ServiceState::Running { health: Some(Health::Starting) } => "has started, and is not healthy yet".into(),
+        ServiceState::Running { health: Some(Health::Starting) } => {
+            "has started, and is not healthy yet".into()
+        }
         ServiceState::Running { .. } | ServiceState::Restarting => format!("is {state}"),
         ServiceState::Exited { status } => format!("has ended with status {status}"),
         ServiceState::Failed { .. } => "could not start".into(),

@@ -28,7 +28,8 @@ pub fn list(context: &Context, wanted: Option<&str>, as_json: bool) -> Result<()
     let mut entries = Vec::new();
     for (dir, record) in context.boxes()?.into_iter().filter(|(_, record)| record.service.is_some()) {
         // A box that stops just now must hide no other.
-        let live = Running::find(&dir)?.and_then(|running| running.services().inspect_err(output::advice).ok());
+        let live =
+            Running::find(&dir)?.and_then(|running| running.services().inspect_err(output::advice).ok());
         let live = live.unwrap_or_default();
         for (service, image) in record.services() {
             entries.push(Entry::new(&record, service, image, live.iter().find(|it| it.name == *service)));
