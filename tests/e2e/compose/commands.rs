@@ -82,7 +82,7 @@ fn a_start_that_fails_or_is_interrupted_loses_nothing() {
         let start = project.lbox([command]).spawn();
         start.expect("Service db has started");
         start.signal(Signal::SIGINT);
-        assert_eq!(start.wait().status, 130);
+        assert_eq!(start.wait().code, 130);
         assert_nothing_runs(&world);
     };
     let write = |compose: &str| write_compose(&project, &compose.replace("/data/ready", "/ready"));

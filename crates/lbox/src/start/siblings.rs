@@ -19,7 +19,8 @@ pub(super) fn add_images(
         let sibling = match image {
             ServiceImage::Registry(name) => {
                 let must_pull = builder.flags.pull && !pulled.contains(&name);
-                let found = name.parse().and_then(|name| Base::of_name(builder.context, &name, must_pull));
+                let get = || Base::of_name(builder.context, &name.parse()?, must_pull);
+                let found = get();
                 pulled.push(name);
                 found.map_err(|report| report.during(format!("the service {service} has no image")))?
             }
