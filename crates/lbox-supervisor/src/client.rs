@@ -92,18 +92,23 @@ impl Running {
         self.ask::<Progress>(Request::Services(None)).map(|(progress, _)| progress.services)
     }
 
-    /// Waits until every service has been started, and gives notices for the user.
+    /// Services that have failed or are unhealthy though the box runs, each with its last lines.
+    pub fn service_troubles(&self) -> Result<Vec<Report>> {
+        self.ask(Request::ServiceTroubles).map(|(troubles, _)| troubles)
+    }
+
+    /// Waits until every service has been started.
     ///
     /// If the start fails, the box has stopped when this returns, and the report quotes the service's
     /// last lines.
-    pub fn await_services(&self, mut on_change: impl FnMut(&[ServiceStatus])) -> Result<Vec<String>> {
+    pub fn await_services(&self, mut on_change: impl FnMut(&[ServiceStatus])) -> Result<()> {
         let mut known = None;
         loop {
             let (progress, _) = self.ask::<Progress>(Request::Services(known))?;
             on_change(&progress.services);
             match progress.outcome {
                 None => known = Some(progress),
-                Some(Ok(notices)) => return Ok(notices),
+                Some(Ok(())) => return Ok(()),
                 Some(Err(report)) => return self.end().and(Err(report)),
             }
         }

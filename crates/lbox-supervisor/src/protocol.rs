@@ -95,6 +95,7 @@ pub(crate) enum Request {
     Mount(Tool),
     /// Answered with a [`Progress`], as soon as that differs from the one given.
     Services(Option<Progress>),
+    ServiceTroubles,
     /// Like `Session`, with the init of a Compose service.
     ServiceSession(String),
     /// Answered with how much longer than a plain box this one may take to stop.

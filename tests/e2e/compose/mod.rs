@@ -1,6 +1,7 @@
 //! Compose projects.
 
 mod commands;
+mod life;
 mod network;
 mod postgres;
 mod siblings;

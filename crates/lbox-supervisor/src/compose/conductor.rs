@@ -22,7 +22,7 @@ pub(crate) struct Conductor {
     /// In the machine's order.
     players: Vec<Player>,
     logs: ServiceLogs,
-    outcome: Option<Result<Vec<String>>>,
+    outcome: Option<Result<()>>,
 }
 
 #[derive(Debug)]
@@ -108,12 +108,14 @@ impl Conductor {
                 }
             }
         }
-        if self.outcome.is_none() {
-            self.outcome = self.machine.outcome().cloned().map(|outcome| match outcome {
-                Ok(tolerated) => Ok(tolerated.iter().map(notice).collect()),
-                Err(failure) => Err(self.report(&failure, log)),
-            });
+        if let (None, Some(outcome)) = (&self.outcome, self.machine.outcome().cloned()) {
+            self.outcome = Some(outcome.map_err(|failure| self.report(&failure, log)));
         }
+    }
+
+    /// `log` is the dev container's.
+    pub fn troubles(&mut self, log: &mut Log) -> Vec<Report> {
+        self.machine.take_troubles().iter().map(|failure| self.report(failure, log)).collect()
     }
 
     /// Takes note of a child that has ended, and tells whether it was a sibling's init.
@@ -166,7 +168,6 @@ impl Conductor {
     }
 
     fn report(&mut self, failure: &Failure, own_log: &mut Log) -> Report {
-        own_log.say(&format!("the start failed: {failure}"));
         let lines = self.logs.of(&failure.service).unwrap_or(own_log).last_lines();
         let heading = if lines.is_empty() { "" } else { "; its last lines:" };
         let quote: String = lines.iter().flat_map(|line| ["\n    ", line]).collect();
@@ -191,10 +192,6 @@ impl Player {
 
 fn is_readable(line: &Line) -> bool {
     poll(&mut [PollFd::new(line, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
-}
-
-fn notice(failure: &Failure) -> String {
-    format!("{failure}; {}", see_log(&failure.service))
 }
 
 fn see_log(name: &str) -> String {

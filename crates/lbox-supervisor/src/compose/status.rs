@@ -41,8 +41,8 @@ pub enum Health {
 pub(crate) struct Progress {
     /// The dev container comes first.
     pub services: Vec<ServiceStatus>,
-    /// How the start went, once that is known, with notices for the user.
-    pub outcome: Option<Result<Vec<String>>>,
+    /// How the start went, once that is known.
+    pub outcome: Option<Result<()>>,
 }
 
 impl Display for ServiceState {

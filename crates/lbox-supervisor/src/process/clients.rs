@@ -37,8 +37,8 @@ impl Client {
     }
 
     pub fn answer(&mut self, supervisor: &mut Supervisor) -> io::Result<()> {
-        let Supervisor { description, init, conductor, rootfs, stage, .. } = supervisor;
-        let (client, conductor) = (&self.channel, conductor.as_ref());
+        let Supervisor { description, init, conductor, rootfs, stage, log, .. } = supervisor;
+        let (client, conductor) = (&self.channel, conductor.as_mut());
         let (version, request) = client.receive::<(u32, Known)>()?;
         let (VERSION, Known::Yes(request)) = (version, request) else {
             let report = Report::new("another version of lbox started this box")
@@ -54,19 +54,22 @@ impl Client {
             }
             Request::Mount(tool) => client.send(&rootfs.tools.mount(stage, tool)),
             Request::Services(None) => {
-                let without = || Progress { services: Vec::new(), outcome: Some(Ok(Vec::new())) };
-                client.send(&Ok::<_, Report>(conductor.map_or_else(without, Conductor::progress)))
+                let without = || Progress { services: Vec::new(), outcome: Some(Ok(())) };
+                client.send(&Ok::<_, Report>(conductor.map_or_else(without, |it| it.progress())))
             }
             Request::Services(known) => {
                 self.known = known;
                 Ok(())
+            }
+            Request::ServiceTroubles => {
+                client.send(&Ok::<_, Report>(conductor.map(|it| it.troubles(log)).unwrap_or_default()))
             }
             Request::ServiceSession(name) => self.hand_over(match conductor {
                 Some(conductor) => conductor.session(&name, init),
                 None => Err(Report::new("this box has no Compose services").or_hint("leave --service out")),
             }),
             Request::StopDelay => {
-                client.send(&Ok::<_, Report>(conductor.map(Conductor::stop_limit).unwrap_or_default()))
+                client.send(&Ok::<_, Report>(conductor.map(|it| it.stop_limit()).unwrap_or_default()))
             }
         }
     }

@@ -62,7 +62,8 @@ impl Start {
     pub fn finish(&self, mut remote: Remote) -> Result<()> {
         let since = SystemTime::now();
         lifecycle::run_through(&mut remote, Stage::PostStart)
-            .inspect_err(|_| remote.explain_refusals(since))?;
+            .inspect_err(|_| remote.explain_refusals(since))
+            .inspect_err(|_| tell_service_troubles(&remote))?;
         let summary = summarize(&remote)?;
         if self.json { output::json(&summary) } else { Ok(()) }
     }
@@ -70,6 +71,7 @@ impl Start {
 
 /// Says that the box runs, and gives the same as JSON.
 pub fn summarize(remote: &Remote) -> Result<Value> {
+    tell_service_troubles(remote);
     let (user, folder) = (remote.description.account.label(), &remote.plan().workspace_folder);
     output::step(one_line(&format!("Box {} is running, as {user} in {folder}", remote.record.name)));
     let forwards = remote.running.gateway()?.status()?.forwards;
@@ -82,4 +84,11 @@ pub fn summarize(remote: &Remote) -> Result<Value> {
     Ok(
         json!({ "name": remote.record.name, "remoteUser": user, "remoteWorkspaceFolder": folder, "ports": ports }),
     )
+}
+
+/// Done last, since a service that nothing waits for may fail at any time.
+fn tell_service_troubles(remote: &Remote) {
+    if remote.plan().compose.is_some() {
+        remote.running.service_troubles().iter().flatten().for_each(output::advice);
+    }
 }

@@ -34,7 +34,7 @@ pub(super) fn wait(running: &Running) -> Result<()> {
     let narrator = thread::spawn(move || narrate(&audience));
     let outcome = running.await_services(move |services| drop(news.send(services.to_vec())));
     let _ = narrator.join();
-    outcome.map(|notices| notices.iter().for_each(output::notice))
+    outcome
 }
 
 fn narrate(news: &Receiver<Vec<ServiceStatus>>) {

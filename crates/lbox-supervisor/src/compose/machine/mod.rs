@@ -8,6 +8,7 @@ mod stop;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
@@ -26,9 +27,9 @@ pub(super) struct Machine {
     /// How far each service has come in stopping.
     stops: Vec<Stop>,
     is_stopping: bool,
-    /// Failures that did not hold the start up.
+    /// Failures of optional dependencies, until someone has heard of them.
     tolerated: Vec<Failure>,
-    outcome: Option<Result<Vec<Failure>, Failure>>,
+    outcome: Option<Result<(), Failure>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -93,8 +94,15 @@ impl Machine {
     }
 
     /// How the start went, once every service has been started or one that matters has failed.
-    pub fn outcome(&self) -> Option<&Result<Vec<Failure>, Failure>> {
+    pub fn outcome(&self) -> Option<&Result<(), Failure>> {
         self.outcome.as_ref()
+    }
+
+    /// What is wrong without having stopped the box, once for each service.
+    pub fn take_troubles(&mut self) -> Vec<Failure> {
+        let all = self.tolerated.drain(..).chain(self.services.iter().filter_map(Service::trouble));
+        let by_service: BTreeMap<_, _> = all.map(|failure| (failure.service.clone(), failure)).collect();
+        by_service.into_values().collect()
     }
 
     pub fn has_stopped(&self) -> bool {
@@ -146,7 +154,7 @@ impl Machine {
         is_decided.then_some(Ok(tolerated))
     }
 
-    fn judge_start(&self) -> Option<Result<Vec<Failure>, Failure>> {
+    fn judge_start(&self) -> Option<Result<(), Failure>> {
         let mut is_over = true;
         for (index, service) in self.services.iter().enumerate() {
             match &service.phase {
@@ -160,14 +168,7 @@ impl Machine {
                 _ => is_over &= service.has_started(),
             }
         }
-        let mut failures: Vec<Failure> = Vec::new();
-        for failure in self.tolerated.iter().cloned().chain(self.services.iter().filter_map(Service::mishap))
-        {
-            if failures.iter().all(|known| known.service != failure.service) {
-                failures.push(failure);
-            }
-        }
-        is_over.then_some(Ok(failures))
+        is_over.then_some(Ok(()))
     }
 
     /// Tells whether anything has changed.

@@ -144,10 +144,19 @@ impl Service {
         matches!(self.phase, Phase::Starting { .. } | Phase::Running { .. })
     }
 
-    /// Something that went wrong with it, though it may have held nothing up.
-    pub fn mishap(&self) -> Option<Failure> {
-        let status = self.last_status.filter(|status| *status != 0 && !self.is_live())?;
-        Some(self.failure(format!("exited with status {status}")))
+    /// What is wrong with it just now.
+    pub fn trouble(&self) -> Option<Failure> {
+        match &self.phase {
+            Phase::Failed(failure) => Some(failure.clone()),
+            Phase::Running { monitor, .. } => {
+                let monitor = monitor.as_ref().filter(|monitor| monitor.health == Health::Unhealthy)?;
+                Some(self.failure(unhealthy(monitor)))
+            }
+            _ => {
+                let status = self.last_status.filter(|status| *status != 0)?;
+                Some(self.failure(format!("exited with status {status}")))
+            }
+        }
     }
 
     pub fn status(&self) -> ServiceStatus {

@@ -76,8 +76,9 @@ impl Rig {
         self.machine.outcome()?.as_ref().err().map(Failure::to_string)
     }
 
-    fn notices(&self) -> Vec<String> {
-        self.machine.outcome().unwrap().as_ref().unwrap().iter().map(Failure::to_string).collect()
+    fn notices(&mut self) -> Vec<String> {
+        assert_eq!(self.machine.outcome(), Some(&Ok(())));
+        self.machine.take_troubles().iter().map(Failure::to_string).collect()
     }
 }
 
@@ -180,7 +181,9 @@ fn a_required_failure_names_its_cause_and_an_optional_one_is_a_notice() {
             let mut middle = service("middle", &[(name, condition)]);
             middle.depends_on[0].required = required;
             let mut rig = Rig::new([service("app", &[("middle", Started)]), middle, service(name, &[])]);
-            rig.hear(2, News::Ended(3));
+            if condition == Completed {
+                rig.hear(2, News::Ended(3));
+            }
             assert_eq!(rig.take().contains("app Start"), !required);
             assert_eq!(rig.failure().map_or_else(|| rig.notices(), |failure| vec![failure]), [cause]);
             assert_eq!(rig.failure().is_some(), required);

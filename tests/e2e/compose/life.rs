@@ -1,0 +1,134 @@
+//! How services start, restart, fail and stop.
+
+use super::{project, write_compose};
+use crate::rig::*;
+
+/// Every service has the workspace, and writes there what happens to it.
+const BASE: &str = "
+x-base: &base { image: BUSYBOX, user: dev, volumes: ['..:/workspace'], working_dir: /workspace }
+";
+
+const CHAIN: &str = r#"
+services:
+  db:
+    <<: *base
+    command: [sh, -c, 'trap "echo db stops >> story; exit" USR1; sleep 0.3; echo db >> story; touch /tmp/up; sleep 7001 & wait']
+    stop_signal: SIGUSR1
+    healthcheck: { test: test -e /tmp/up, interval: 1h, retries: 1 }
+  migrate:
+    <<: *base
+    command: [sh, -c, 'sleep 0.2; echo migrate >> story']
+    depends_on: { db: { condition: service_healthy } }
+  extra: { <<: *base, command: [sh, -c, 'echo no licence; exit 4'] }
+  app:
+    <<: *base
+    command: [sh, -c, 'trap "sleep 0.2; echo app stops >> story; exit" TERM; echo app >> story; sleep 7002 & wait']
+    healthcheck: { test: grep app story }
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+      extra: { condition: service_completed_successfully, required: false }
+  deaf:
+    <<: *base
+    command: [sh, -c, 'trap "sleep 0.2; echo deaf goes on >> story" TERM; echo deaf >> story; while :; do setsid sleep 7003 & wait; done']
+    stop_grace_period: 1s
+    depends_on: { app: { condition: service_healthy } }
+"#;
+
+fn state(project: &Project, service: &str) -> String {
+    project.lbox(["ls", "--service", service]).ok().stdout
+}
+
+fn log(project: &Project, service: &str) -> String {
+    project.lbox(["logs", "--service", service]).ok().stdout
+}
+
+#[test]
+fn services_start_in_order_and_stop_in_reverse() {
+    let world = World::new();
+    let project = project(&world, &[BASE, CHAIN].concat());
+    project.lbox(["up"]).ok().says("the service extra exited with status 4").says("no licence");
+    wait_until("every service's child", || {
+        world.processes().iter().filter(|process| process.command.starts_with("sleep 700")).count() == 3
+    });
+    assert_eq!(project.read("story"), "db\nmigrate\napp\ndeaf\n");
+    assert!(state(&project, "db").contains(" healthy"));
+    project.lbox(["exec", "--service", "migrate", "--", "true"]).fails().says("not running: exited (0)");
+
+    project.lbox(["stop"]).ok();
+    assert_eq!(project.read("story"), "db\nmigrate\napp\ndeaf\ndeaf goes on\napp stops\ndb stops\n");
+    assert_eq!(world.processes_with("sleep 700"), []);
+    assert!(log(&project, "deaf").contains("did not stop within 1s"));
+}
+
+#[test]
+fn a_failed_start_quotes_the_service_and_leaves_nothing() {
+    let world = World::new();
+    let project = project(&world, "");
+    for (db, cause) in [
+        (r#"command: [sh, -c, 'printf "no pass\033word"; exit 3']"#, r"no pass\u{1b}word"),
+        ("command: [sh, -c, 'exit 3'], restart: always", "keeps exiting, last with status 3"),
+        ("command: [postgres]", "postgres: command not found"),
+        (
+            "command: sleep 7004, healthcheck: { test: echo refused; false, interval: 50ms }",
+            "is unhealthy (its health check: refused)",
+        ),
+        (
+            "command: sleep 7004, healthcheck: { test: sleep 7005, interval: 50ms, timeout: 50ms }",
+            "no answer within 50ms",
+        ),
+    ] {
+        let check = if db.contains("healthcheck") { "" } else { ", healthcheck: { test: 'false' }" };
+        let services = format!(
+            "services:
+  app: {{ <<: *base, command: touch ran, depends_on: {{ db: {{ condition: service_healthy }} }} }}
+  cache: {{ <<: *base, command: sleep 7006 }}
+  db: {{ <<: *base, {db}{check} }}"
+        );
+        write_compose(&project, &[BASE, &services].concat());
+        project.lbox(["rebuild"]).fails().says("the service db").says(cause);
+        assert_eq!(world.processes_with("sleep 700"), []);
+        wait_until("lbox to end", || world.processes_with("lbox internal").is_empty());
+        assert!(!project.has("ran"));
+    }
+}
+
+const RESTLESS: &str = r#"
+services:
+  app: { <<: *base, command: sleep 7007, restart: unless-stopped }
+  worker: { <<: *base, command: [sh, -c, 'setsid sleep 7008 & exec sleep 7009'], restart: on-failure }
+  quiet: { <<: *base, command: [sh, -c, 'echo a rare word; until [ -e go ]; do sleep 0.1; done; exit 5'] }
+  loud: { <<: *base, command: [sh, -c, 'echo the first word; yes $$(seq 100) | head -n 20000; echo the last word'] }
+"#;
+
+#[test]
+fn the_box_outlives_services_that_crash_end_or_flood() {
+    let world = World::new();
+    let project = project(&world, &[BASE, RESTLESS].concat());
+    project.lbox(["up"]).ok();
+    let pids = |command: &str| -> Vec<_> {
+        world.processes().iter().filter(|it| it.command == command).map(|it| it.pid).collect()
+    };
+    let first = |command| wait_for(command, || pids(command).pop());
+    let (own, stray) = (first("sleep 7007"), first("sleep 7008"));
+    first("sleep 7009");
+
+    let mut shell = project.sh("echo here; read -r line; echo still here").spawn();
+    shell.expect("here");
+    for command in ["sleep 7007", "sleep 7009"] {
+        world.processes_with(command).iter().for_each(|it| it.signal(nix::sys::signal::Signal::SIGKILL));
+    }
+    wait_until("the dev container's command to restart", || pids("sleep 7007").iter().any(|pid| *pid != own));
+    wait_until("the worker to restart", || pids("sleep 7008").iter().any(|pid| *pid != stray));
+    assert!(!pids("sleep 7008").contains(&stray));
+    shell.send("\n");
+    shell.expect("still here");
+
+    wait_until("the flood to end", || state(&project, "loud").contains("exited (0)"));
+    let flood = log(&project, "loud");
+    assert!(flood.contains("the last word") && !flood.contains("the first word") && flood.len() < 3 << 20);
+    assert!(log(&project, "quiet").contains("a rare word"));
+
+    project.write("go", "");
+    wait_until("the quiet one to end", || state(&project, "quiet").contains("exited (5)"));
+    project.lbox(["up"]).ok().says("the service quiet exited with status 5").says("a rare word");
+}
