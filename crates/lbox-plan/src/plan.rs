@@ -115,6 +115,16 @@ pub enum MountSource {
         mode: Option<u32>,
         exec: bool,
     },
+    Text(TextFile),
+}
+
+/// A file that is only ever in memory: a Compose secret or config.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TextFile {
+    pub text: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub mode: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ use super::build_hidden::hidden;
 use super::build_options::{BuildOptions, SecretSource, cache_image};
 use super::build_paths::Place;
 use super::build_steps::{narrowed, read_secrets};
+use super::compose::{Stack, build_terms};
 use super::image::ungranted;
 use super::ledger::{Ledger, Phase};
 use super::network;
@@ -35,43 +36,14 @@ pub fn build_plan(
 ) -> Result<Option<BuildPlan>> {
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let Some(wanted) = Wanted::gather(project, &ledger)? else { return Ok(None) };
-    let Wanted { build, options, places, mut features } = wanted;
-
-    // What there is to say about the box is said when it starts.
-    let (of_box, no_image) = (Ledger::new(host, decisions, Phase::Start), ImageFacts::default());
-    let wishes = Wishes::gather(project, old_image.unwrap_or(&no_image), &of_box)?;
-    let has_agent = wishes.services(&of_box).contains(&Service::Agent);
-    if options.ssh && !has_agent {
-        ledger.notice("build.options: --ssh is ignored: the confirming SSH agent is switched off");
-    }
-    features.container_user.clone_from(&wishes.config.metadata.container_user);
-    features.remote_user.clone_from(&wishes.config.metadata.remote_user);
-    let steps = StepSettings {
-        network: narrowed(network::network(&wishes, &of_box)?, &options, &ledger),
-        secrets: read_secrets(&options, places.secrets, &ledger)?,
-        ssh: options.ssh && has_agent,
-        shm_size: options.shm_size,
-        ulimits: options.ulimits.clone(),
-    };
-
-    let hidden = hidden(&wishes, &features.config, &of_box)?;
-
-    let entries = build.iter().flat_map(|build| &build.cache_from).chain(&options.cache_from);
-    let cache_from = entries.filter_map(|entry| cache_image(entry, &ledger)).collect();
-    let (no_cache, pull) = (options.no_cache, options.pull);
-    let base = match (build.zip(places.main), super::image_source(project, host, decisions)?) {
-        (Some((build, main)), _) => dockerfile(build, options, main, places.contexts)?,
-        (None, ImageSource::Registry(name)) => BuildBase::Image(name),
-        (None, _) => return Err(Error::ImageNotGranted.into()),
-    };
-    let notices = ledger.close()?.notices;
-    Ok(Some(BuildPlan { base, features, steps, hidden, cache_from, no_cache, pull, notices }))
+    wanted.plan(project, old_image, ledger, decisions).map(Some)
 }
 
-/// `None` if a box needs only an image as it is. With it come the notices. No file is read.
+/// `None` if a box needs only an image as it is. With it come the notices. No Dockerfile is read.
 pub fn build_outline(project: &Project, host: &Host) -> Result<Option<(BuildOutline, Vec<String>)>> {
-    let unanswered = Decisions::none(&host.dirs, &project.folder);
-    let ledger = Ledger::new(host, &unanswered, Phase::Survey);
+    // A Compose file outside the project is read only if granted.
+    let decisions = Decisions::load(&host.dirs, &project.folder)?;
+    let ledger = Ledger::new(host, &decisions, Phase::Survey);
     let outline = Wanted::gather(project, &ledger)?.and_then(Wanted::outline);
     Ok(outline.zip(Some(ledger.close()?.notices)))
 }
@@ -108,7 +80,35 @@ impl Wanted {
             Container::Build(build) if project.image.is_none() => Some(build),
             _ => None,
         };
+        if let Some(stack) = Stack::load(project, ledger)?
+            && let Some(build) = &stack.own.build
+        {
+            return ledger.for_service(&stack.own.name, || {
+                let (build, options) = build_terms(build, &stack, ledger)?;
+                Self::new(Some(build), options, features, project, ledger).map(Some)
+            });
+        }
         let options = BuildOptions::read(build.as_ref().map_or(&[], |build| &build.options), ledger)?;
+        Self::new(build, options, features, project, ledger).map(Some)
+    }
+
+    /// Only the dev container gets Features.
+    pub fn of_sibling(
+        (build, options): (Build, BuildOptions),
+        project: &Project,
+        ledger: &Ledger<'_>,
+    ) -> Result<Self> {
+        let config = project.config.as_ref().map(|config| config.path.clone()).unwrap_or_default();
+        Self::new(Some(build), options, FeaturePlan { config, ..FeaturePlan::default() }, project, ledger)
+    }
+
+    fn new(
+        build: Option<Build>,
+        options: BuildOptions,
+        features: FeaturePlan,
+        project: &Project,
+        ledger: &Ledger<'_>,
+    ) -> Result<Self> {
         let places = match &build {
             Some(build) => Places::find(build, &options, features.folder(), &project.folder, ledger)?,
             None => Places::default(),
@@ -121,7 +121,51 @@ impl Wanted {
         if options.network.as_deref() == Some("host") {
             ledger.ask(Grant::BuildHostLoopback, Source::File);
         }
-        Ok(Some(Self { build, options, places, features }))
+        Ok(Self { build, options, places, features })
+    }
+
+    /// Reads the Dockerfile and the secrets.
+    pub fn plan(
+        self,
+        project: &Project,
+        old_image: Option<&ImageFacts>,
+        ledger: Ledger<'_>,
+        decisions: &Decisions,
+    ) -> Result<BuildPlan> {
+        let (Wanted { build, options, places, mut features }, host) = (self, ledger.host);
+
+        // What there is to say about the box is said when it starts.
+        let (of_box, no_image) = (Ledger::new(host, decisions, Phase::Start), ImageFacts::default());
+        let wishes = Wishes::gather(project, old_image.unwrap_or(&no_image), &of_box)?;
+        let has_agent = wishes.services(&of_box).contains(&Service::Agent);
+        if options.ssh && !has_agent {
+            ledger.notice("build.options: --ssh is ignored: the confirming SSH agent is switched off");
+        }
+        let of_service = wishes.stack.as_ref().and_then(|stack| stack.own.user.clone());
+        features.container_user = wishes.config.metadata.container_user.clone().or(of_service);
+        features.remote_user.clone_from(&wishes.config.metadata.remote_user);
+        let steps = StepSettings {
+            network: narrowed(network::network(&wishes, &of_box)?, &options, &ledger),
+            secrets: read_secrets(&options, places.secrets, &ledger)?,
+            ssh: options.ssh && has_agent,
+            shm_size: options.shm_size,
+            ulimits: options.ulimits.clone(),
+        };
+
+        let hidden = hidden(&wishes, &features.config, &of_box)?;
+
+        let entries = build.iter().flat_map(|build| &build.cache_from).chain(&options.cache_from);
+        let cache_from = entries.filter_map(|entry| cache_image(entry, &ledger)).collect();
+        let (no_cache, pull) = (options.no_cache, options.pull);
+        let base = match build.zip(places.main) {
+            Some((build, main)) => dockerfile(build, options, main, places.contexts)?,
+            None => match super::image_source(project, host, decisions)? {
+                ImageSource::Registry(name) => BuildBase::Image(name),
+                _ => return Err(Error::ImageNotGranted.into()),
+            },
+        };
+        let notices = ledger.close()?.notices;
+        Ok(BuildPlan { base, features, steps, hidden, cache_from, no_cache, pull, notices })
     }
 
     pub fn outline(self) -> Option<BuildOutline> {
@@ -176,7 +220,14 @@ fn dockerfile(
     (file, context): (Place, Place),
     named: BTreeMap<String, Result<Place, String>>,
 ) -> Result<BuildBase, Error> {
-    let (file, context) = (file.required()?, context.required()?.real);
+    let (text, file) = match options.inline {
+        Some(text) => (text, file.path),
+        None => {
+            let file = file.required()?;
+            (Resolved::linkless(&file.real).read_text(MAX_FILE_SIZE)?, file)
+        }
+    };
+    let context = context.required()?.real;
     let mut contexts = BTreeMap::new();
     for (name, context) in named {
         let context = match context {
@@ -186,7 +237,7 @@ fn dockerfile(
         contexts.insert(name, context);
     }
     Ok(BuildBase::Dockerfile(Box::new(DockerfilePlan {
-        text: Resolved::linkless(&file.real).read_text(MAX_FILE_SIZE)?,
+        text,
         file,
         context,
         contexts,

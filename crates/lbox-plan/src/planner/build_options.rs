@@ -16,6 +16,8 @@ const NEEDLESS: &str = "compress force-rm layers load progress quiet rm";
 
 #[derive(Default)]
 pub(super) struct BuildOptions {
+    /// A Compose file's `dockerfile_inline`.
+    pub inline: Option<String>,
     pub args: BTreeMap<String, String>,
     pub labels: BTreeMap<String, String>,
     pub target: Option<String>,
@@ -36,6 +38,8 @@ pub(super) struct BuildOptions {
 pub(super) enum SecretSource {
     File(String),
     Variable(String),
+    /// A Compose file's, looked up already.
+    Known(Option<String>),
 }
 
 impl BuildOptions {

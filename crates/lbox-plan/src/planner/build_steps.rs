@@ -20,6 +20,7 @@ pub(super) fn read_secrets(
     for (id, source) in &options.secrets {
         let value = match (source, files.remove(id)) {
             (SecretSource::Variable(name), _) => ledger.build_variable(name).map(String::into_bytes),
+            (SecretSource::Known(text), _) => text.clone().map(String::into_bytes),
             (_, Some(file)) if file.state == State::Approved => {
                 Some(Resolved::linkless(&file.required()?.real).read(MAX_FILE_SIZE)?)
             }

@@ -8,11 +8,12 @@ use lbox_base::Result;
 use serde_json::json;
 
 use super::ledger::{Ledger, Phase, is_harmless};
+use super::options::Options;
 use super::wishes::Wishes;
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
 use crate::host_path::{Resolved, expand_home};
-use crate::{Env, EnvProbe, Grant, Service, Source, env_file, values};
+use crate::{Env, EnvProbe, Grant, ImageFacts, Service, Source, env_file, values};
 
 const MAX_ENV_FILES: usize = 16;
 
@@ -54,23 +55,35 @@ pub(super) fn variables(
         remote.retain(|_, value| value.as_ref() != Some(&agent));
     }
 
-    let remote_values = remote.iter().map(|(name, value)| (name, value.as_deref().unwrap_or_default()));
-    for (name, value) in container.iter().map(|(name, value)| (name, value.as_str())).chain(remote_values) {
-        values::variable_name(name)?;
-        if value.contains('\0') {
-            return Err(Error::invalid("variable", name, "its value without a NUL character").into());
-        }
-    }
+    let mut remote_values = remote.iter().map(|(name, value)| (name, value.as_deref().unwrap_or_default()));
+    remote_values.try_for_each(|(name, value)| check(name, value))?;
+    container.iter().try_for_each(|(name, value)| check(name, value))?;
     Ok((container, remote))
+}
+
+/// A Compose service beside the dev container gets none of the user's own variables.
+pub(super) fn of_sibling(image: &ImageFacts, options: &Options) -> Result<Env, Error> {
+    let env = from_pairs(image.env.iter().chain(&options.env));
+    env.iter().try_for_each(|(name, value)| check(name, value))?;
+    Ok(env)
+}
+
+fn from_pairs<'a>(pairs: impl IntoIterator<Item = &'a String>) -> Env {
+    let pairs = pairs.into_iter().filter_map(|pair| pair.split_once('='));
+    pairs.filter(|(name, _)| !name.is_empty()).map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+fn check(name: &str, value: &str) -> Result<(), Error> {
+    values::variable_name(name)?;
+    if value.contains('\0') {
+        return Err(Error::invalid("variable", name, "its value without a NUL character"));
+    }
+    Ok(())
 }
 
 /// As under Docker, from the weakest: the image, env files, `containerEnv`, `-e`.
 fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>) -> Result<Env, Error> {
-    let from_image = wishes.image.env.iter().filter_map(|pair| pair.split_once('='));
-    let mut env: Env = from_image
-        .filter(|(name, _)| !name.is_empty())
-        .map(|(name, value)| (name.into(), value.into()))
-        .collect();
+    let mut env = from_pairs(&wishes.image.env);
     let mut set = |name: &str, value: Option<String>| env.extend(value.map(|value| (name.into(), value)));
 
     if wishes.options.env_files.len() > MAX_ENV_FILES {

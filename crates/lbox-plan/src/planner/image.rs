@@ -65,7 +65,8 @@ fn of_service(project: &Project, config: &Config, host: &Host, decisions: &Decis
     undecided.retain(|request| request.state == State::Undecided);
     let as_answered = Stack::load(project, &Ledger::new(host, decisions, Phase::Start));
 
-    let images = |stack: &Stack| stack.services().map(|it| (it.name.clone(), it.image.clone())).collect::<Vec<_>>();
+    let images =
+        |stack: &Stack| stack.services().map(|it| (it.name.clone(), it.image.clone())).collect::<Vec<_>>();
     let is_settled = matches!((&if_approved, &as_answered), (Some(one), Ok(Some(other))) if images(one) == images(other))
         && undecided.iter().all(|request| matches!(request.grant, Grant::ComposeVariable { .. }));
     if !undecided.is_empty() && !is_settled {
@@ -76,7 +77,9 @@ fn of_service(project: &Project, config: &Config, host: &Host, decisions: &Decis
     }
     match as_answered?.filter(|stack| stack.own.build.is_none()).and_then(|stack| stack.own.image) {
         Some(reference) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
-        Some(reference) => Err(Error::invalid("image", &reference, "a whole name, and set and approve its variables").into()),
+        Some(reference) => {
+            Err(Error::invalid("image", &reference, "a whole name, and set and approve its variables").into())
+        }
         None => Ok(ImageSource::Dockerfile),
     }
 }
@@ -130,6 +133,6 @@ fn reference(config: Config) -> Option<String> {
 }
 
 /// False where an empty variable has left a hole.
-fn is_whole(reference: &str) -> bool {
+pub(super) fn is_whole(reference: &str) -> bool {
     reference.split(['/', ':', '@']).all(|part| !part.is_empty()) || reference.starts_with('[')
 }

@@ -11,7 +11,12 @@ pub(super) fn kernel(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Kernel,
     for capability in wishes.merged.cap_add.iter().filter(|name| !name.is_empty()) {
         kernel.cap_add.insert(values::capability(capability)?);
     }
-    for option in wishes.merged.security_opt.iter().chain(&wishes.options.security) {
+    secured(kernel, &[wishes.merged.security_opt.as_slice(), &wishes.options.security].concat(), ledger)
+}
+
+/// Applies the security options, and drops the sysctls that are the host's.
+pub(super) fn secured(mut kernel: Kernel, security: &[String], ledger: &Ledger<'_>) -> Result<Kernel, Error> {
+    for option in security {
         match option.split_once(['=', ':']).unwrap_or((option, "true")) {
             ("seccomp", "unconfined") => kernel.wide_seccomp = true,
             ("no-new-privileges", switch) => kernel.no_new_privileges = values::boolean(switch)?,
@@ -23,9 +28,7 @@ pub(super) fn kernel(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Kernel,
     kernel.sysctls.retain(|key, _| {
         let own = is_namespaced(key);
         if !own {
-            ledger.notice(format!(
-                "runArgs: --sysctl {key} is ignored: it is not one of the box's own settings"
-            ));
+            ledger.notice(format!("the sysctl {key} is ignored: it is not one of the box's own settings"));
         }
         own
     });

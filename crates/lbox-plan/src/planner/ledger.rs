@@ -9,6 +9,7 @@ use lbox_base::text::one_line;
 
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
+use crate::host_path::Resolved;
 use crate::{Decisions, Grant, Host, Request, Service, Source, State};
 
 /// More than anyone would read before answering.
@@ -46,21 +47,50 @@ pub(super) struct Ledger<'a> {
     decisions: &'a Decisions,
     /// Shared, because substitution asks through a plain `Fn`.
     entries: RefCell<Entries>,
+    /// The Compose service that is being planned.
+    service: RefCell<Option<String>>,
+    /// Where the box or any of its services can make a symlink.
+    writable: RefCell<Vec<PathBuf>>,
+    /// Paths that were reached through a symlink.
+    followed: RefCell<Vec<Resolved>>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(host: &'a Host, decisions: &'a Decisions, phase: Phase) -> Self {
-        Self { host, phase, decisions, entries: RefCell::default() }
+        let (entries, service, writable, followed) = Default::default();
+        Self { host, phase, decisions, entries, service, writable, followed }
+    }
+
+    /// The requests, notices and errors of `work` name the service.
+    pub fn for_service<T>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> lbox_base::Result<T>,
+    ) -> lbox_base::Result<T> {
+        let outer = self.service.replace(Some(name.into()));
+        let result = work();
+        self.service.replace(outer);
+        result.map_err(|report| report.during(format!("service {name}")))
+    }
+
+    pub fn note_writable(&self, places: &[PathBuf]) {
+        self.writable.borrow_mut().extend_from_slice(places);
+    }
+
+    /// Its links are judged on closing, when all that the services can write to is known.
+    pub fn note_followed(&self, path: &Resolved) {
+        self.followed.borrow_mut().extend(Some(path).filter(|path| !path.links.is_empty()).cloned());
     }
 
     pub fn ask(&self, grant: Grant, source: Source) -> State {
         if source == Source::Settings {
             return State::Approved;
         }
-        let state = self.decisions.state(&grant);
+        let (state, service) = (self.decisions.state(&grant), self.service.borrow().clone());
+        let source = if service.is_some() && source == Source::File { Source::Compose } else { source };
         let requests = &mut self.entries.borrow_mut().requests;
         if requests.len() <= MAX_REQUESTS && !requests.iter().any(|request| request.grant == grant) {
-            requests.push(Request { description: grant.description(), grant, source, state });
+            requests.push(Request { description: grant.description(), grant, source, service, state });
         }
         state
     }
@@ -115,7 +145,10 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn notice(&self, text: impl AsRef<str>) {
-        self.push_notice(one_line(&text.as_ref().chars().take(MAX_NOTICE_CHARS).collect::<String>()));
+        let about =
+            self.service.borrow().as_ref().map(|name| format!("service {name}: ")).unwrap_or_default();
+        let text = about.chars().chain(text.as_ref().chars()).take(MAX_NOTICE_CHARS);
+        self.push_notice(one_line(&text.collect::<String>()));
     }
 
     /// These are escaped already, and their snippets span lines.
@@ -133,6 +166,9 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn close(self) -> Result<Entries, Error> {
+        for path in self.followed.take() {
+            path.refuse_links_under(&self.writable.borrow(), self.host)?;
+        }
         let entries = self.entries.into_inner();
         if entries.requests.len() > MAX_REQUESTS {
             return Err(Error::TooMany { what: "requests for access to the host", limit: MAX_REQUESTS });

@@ -2,7 +2,7 @@
 
 use devcontainer_schema::{Command, Hook, LifecycleCommand, ShutdownAction};
 
-use super::compose::own;
+use super::compose;
 use super::image::masked;
 use super::ledger::Ledger;
 use super::wishes::{Wishes, file_variable};
@@ -74,7 +74,9 @@ pub(super) fn main_command(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<O
     match (merged.override_command, &options.entrypoint) {
         // With Compose, the command is kept unless the file says otherwise.
         (Some(true), _) if wishes.stack.is_some() => {}
-        _ if wishes.stack.is_some() => argv.extend(wishes.stack.iter().flat_map(|it| own::command(it, image))),
+        _ if wishes.stack.is_some() => {
+            argv.extend(wishes.stack.iter().flat_map(|it| compose::command(&it.own, image)))
+        }
         (Some(false), None) => argv = [image.entrypoint.as_slice(), &image.cmd].concat(),
         (Some(false), Some(program)) => argv.extend((!program.is_empty()).then(|| program.clone())),
         (_, Some(_)) => ledger.notice("runArgs: --entrypoint is ignored unless overrideCommand is false"),

@@ -26,6 +26,8 @@ use std::path::PathBuf;
 use lbox_base::Result;
 
 pub use self::build::{build_outline, build_plan};
+pub use self::compose::{ServiceImage, service_images};
+pub use self::compose::{ComposeOutline, ServiceOutline, compose_outline};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;
@@ -72,6 +74,7 @@ impl Survey {
     pub fn include_build(&mut self, project: &Project, host: &Host, decisions: &Decisions) -> Result<()> {
         let ledger = Ledger::new(host, decisions, Phase::Survey);
         build::Wanted::gather(project, &ledger)?;
+        compose::ask_for_builds(project, &ledger)?;
         let entries = ledger.close()?;
         self.requests.extend(entries.requests);
         self.unset.extend(entries.unset);
@@ -166,8 +169,10 @@ fn assemble(
         keep_home: settings.keep_home.clone(),
         compose: None,
     };
-    if let Some(compose) = &mut plan.compose {
-        compose::own::forward_ports(&wishes, compose, &mut plan.network.ports, ledger);
+    if let Some(stack) = &wishes.stack {
+        let mut compose = compose::compose(&wishes, stack, &mut plan.network, ledger)?;
+        compose::own::forward_ports(&wishes, &mut compose, &mut plan.network.ports, ledger);
+        plan.compose = Some(compose);
     }
     wishes.name_the_unsupported(ledger);
     Ok((plan, Requirements(wishes.merged.host_requirements)))

@@ -8,7 +8,7 @@ use lbox_base::text::short_hash;
 use lbox_base::{Report, Result};
 
 use super::ledger::{Ledger, Phase};
-use super::options;
+use super::options::{self, Options};
 use super::wishes::Wishes;
 use crate::error::Error;
 use crate::exposure::{exposed_by, holds_engine, is_agent, is_engine, is_of_display};
@@ -29,7 +29,7 @@ pub(super) struct Mounts {
 }
 
 pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts> {
-    let mut mounter = Mounter { wishes, ledger, granted: Vec::new(), binds: Vec::new() };
+    let mut mounter = Mounter::new(wishes, &wishes.options, ledger);
     mounter.ask_for_nesting()?;
     mounter.ask_for_folder()?;
     if let Some(spec) = &wishes.workspace_mount
@@ -38,9 +38,27 @@ pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts>
         mounter.add_workspace(&Wanted { is_workspace: true, ..wanted })?;
     }
     for wanted in others(wishes, ledger)? {
-        mounter.add(&wanted)?;
+        match (&wishes.options.service, wanted.source) {
+            (Some(service), Source::Compose) => {
+                ledger.for_service(service, || Ok(mounter.add_of_service(wanted)?))?
+            }
+            _ => mounter.add(&wanted)?,
+        }
     }
     Ok(mounter.finish()?)
+}
+
+/// A Compose service beside the dev container has only what it lists.
+pub(super) fn of_sibling(wishes: &Wishes<'_>, options: &Options, ledger: &Ledger<'_>) -> Result<Vec<Mount>> {
+    let mut mounter = Mounter { is_sibling: true, ..Mounter::new(wishes, options, ledger) };
+    let specs = options.mounts.iter().map(|spec| (spec.clone(), Source::Compose)).collect();
+    for wanted in last_for_each(specs, ledger)? {
+        if wanted.spec.target.starts_with('~') {
+            return Err(Error::invalid("mount target", &wanted.spec.target, "an absolute path").into());
+        }
+        mounter.add_of_service(wanted)?;
+    }
+    Ok(mounter.finish()?.granted)
 }
 
 /// A mount whose target is checked.
@@ -102,9 +120,13 @@ fn others(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Wanted>> {
     let specs: Vec<_> = volumes
         .map(|target| (Spec { target: target.clone(), ..Spec::default() }, Source::Image))
         .chain(wishes.merged.mounts.iter().map(|mount| (mount.value.clone(), mount.source)))
-        .chain(wishes.options.mounts.iter().map(|spec| (spec.clone(), Source::File)))
+        .chain(wishes.options.mounts.iter().map(|spec| (spec.clone(), wishes.source_of_options())))
         .chain(wishes.personal_mounts(ledger)?.into_iter().map(|spec| (spec, Source::Settings)))
         .collect();
+    last_for_each(specs, ledger)
+}
+
+fn last_for_each(specs: Vec<(Spec, Source)>, ledger: &Ledger<'_>) -> Result<Vec<Wanted>> {
     if specs.len() > MAX_MOUNTS {
         return Err(Error::TooMany { what: "mounts", limit: MAX_MOUNTS }.into());
     }
@@ -120,13 +142,19 @@ fn others(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Wanted>> {
 
 struct Mounter<'a> {
     wishes: &'a Wishes<'a>,
+    options: &'a Options,
+    is_sibling: bool,
     ledger: &'a Ledger<'a>,
     granted: Vec<Mount>,
     /// Every bind source that was looked at, granted or not.
     binds: Vec<Resolved>,
 }
 
-impl Mounter<'_> {
+impl<'a> Mounter<'a> {
+    fn new(wishes: &'a Wishes<'a>, options: &'a Options, ledger: &'a Ledger<'a>) -> Self {
+        Self { wishes, options, is_sibling: false, ledger, granted: Vec::new(), binds: Vec::new() }
+    }
+
     fn ask_for_nesting(&self) -> Result<(), Error> {
         let project = self.wishes.project;
         let Some(outer) = project.within.clone() else { return Ok(()) };
@@ -153,15 +181,57 @@ impl Mounter<'_> {
 
     /// Without a folder above the project, the project alone appears where it would have been.
     fn add_workspace(&mut self, wanted: &Wanted) -> Result<(), Error> {
+        let binds = self.binds.len();
         self.add(wanted)?;
         let folder = &self.wishes.project.folder;
-        if let ([], [refused]) = (self.granted.as_slice(), self.binds.as_slice())
+        if let [refused] = &self.binds[binds..]
+            && !self.granted.iter().any(|mount| mount.target == wanted.spec.target)
             && let Ok(below) = folder.strip_prefix(&refused.path)
         {
             let target = box_path::target(&format!("{}/{}", wanted.spec.target, below.display()))?;
+            self.granted.retain(|earlier| earlier.target != target);
             self.granted.push(Mount { target, ..wanted.mount(MountSource::Bind(folder.clone())) });
         }
         Ok(())
+    }
+
+    fn add_of_service(&mut self, wanted: Wanted) -> Result<(), Error> {
+        match self.above_project(&wanted)? {
+            Some(above) => self.add_from_above(wanted, &above),
+            None => self.add(&wanted),
+        }
+    }
+
+    /// The source of a Compose service's mount, if that is a folder above the project.
+    fn above_project(&self, wanted: &Wanted) -> Result<Option<Resolved>, Error> {
+        let (Source::Compose, MountKind::Bind, Some(source)) =
+            (wanted.source, wanted.spec.kind, &wanted.spec.source)
+        else {
+            return Ok(None);
+        };
+        let (folder, source) = (&self.wishes.project.folder, self.resolve(source)?);
+        Ok(Some(source).filter(|source| *folder != source.path && folder.starts_with(&source.path)))
+    }
+
+    /// Templates mount the project's parent only because they cannot know the project's name. That gives
+    /// the project alone, or its repository if granted. Any other folder above is asked for.
+    fn add_from_above(&mut self, mut wanted: Wanted, above: &Resolved) -> Result<(), Error> {
+        let project = self.wishes.project;
+        let meant =
+            project.git_root.iter().chain([&project.folder]).find(|it| it.parent() == Some(&above.path));
+        if let Some(meant) = meant.filter(|_| project.git_root.as_ref() != Some(&above.path)) {
+            above.refuse_links_under(&self.writable()?, self.ledger.host)?;
+            let name = meant.file_name().unwrap_or_default().to_string_lossy();
+            wanted.spec.target = box_path::target(&format!("{}/{name}", wanted.spec.target))?;
+            wanted.spec.source = Some(meant.to_string_lossy().into());
+        }
+        self.add_workspace(&Wanted { is_workspace: true, ..wanted })
+    }
+
+    fn resolve(&self, written: &str) -> Result<Resolved, Error> {
+        Resolved::new(
+            &self.wishes.project.folder.join(expand_home(Path::new(written), &self.ledger.host.home)),
+        )
     }
 
     fn add(&mut self, wanted: &Wanted) -> Result<(), Error> {
@@ -186,7 +256,7 @@ impl Mounter<'_> {
     fn bind(&mut self, wanted: &Wanted) -> Result<Option<MountSource>, Error> {
         let Self { wishes, ledger, .. } = *self;
         let (folder, written) = (&wishes.project.folder, wanted.spec.source.as_deref().unwrap_or_default());
-        let resolved = Resolved::new(&folder.join(expand_home(Path::new(written), &ledger.host.home)))?;
+        let resolved = self.resolve(written)?;
         if is_agent(&resolved, ledger.host) {
             return Ok(self.in_place_of_host(wanted, Service::Agent));
         }
@@ -215,7 +285,7 @@ impl Mounter<'_> {
         if allowed && ledger.phase == Phase::Start && !resolved.exists()? {
             resolved.refuse_links_under(&self.writable()?, ledger.host)?;
             if !path.starts_with(folder)
-                || !wishes.options.volume_sources.iter().any(|source| source == written)
+                || !self.options.volume_sources.iter().any(|source| source == written)
             {
                 let (target, asker) = (wanted.spec.target.clone(), wanted.source.name());
                 return Err(Error::MissingSource { path, target, asker });
@@ -229,6 +299,11 @@ impl Mounter<'_> {
     /// The host's socket is never mounted. lbox's own takes its place, unless that is switched off.
     fn in_place_of_host(&self, wanted: &Wanted, service: Service) -> Option<MountSource> {
         let (target, is_on) = (&wanted.spec.target, self.wishes.services(self.ledger).contains(&service));
+        if self.is_sibling && service == Service::Agent {
+            self.ledger
+                .notice(format!("nothing is mounted at {target}: only the dev container gets an SSH agent"));
+            return None;
+        }
         let what = if service == Service::Agent { "confirming SSH agent" } else { "private Podman" };
         self.ledger.notice(if is_on {
             format!("{target} is the box's {what}, in place of the host's socket")
@@ -236,6 +311,7 @@ impl Mounter<'_> {
             format!("nothing is mounted at {target}: the box's {what} is switched off, and the host's socket is never given")
         });
         let is_there = service == Service::Engine
+            && !self.is_sibling
             && ["/var/run/docker.sock", "/run/docker.sock"].contains(&target.as_str());
         (is_on && !is_there).then_some(MountSource::Socket(service))
     }
@@ -290,7 +366,15 @@ impl Mounter<'_> {
     fn finish(mut self) -> Result<Mounts, Error> {
         let writable = self.writable()?;
         for source in &self.binds {
-            source.refuse_links_under(&writable, self.ledger.host)?;
+            self.ledger.note_followed(source);
+        }
+        self.ledger.note_writable(&writable);
+        for (target, file) in &self.options.texts {
+            // What `devcontainer.json` or the user mounts there wins.
+            if !self.granted.iter().any(|mount| mount.target == *target) {
+                let source = MountSource::Text(file.clone());
+                self.granted.push(Mount { source, target: target.clone(), read_only: true });
+            }
         }
         self.granted.sort_by_key(|mount| box_path::depth(&mount.target));
         Ok(Mounts { granted: self.granted, writable })

@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use super::port_rules::port_rules;
 use super::wishes::Wishes;
 use crate::error::Error;
-use crate::{Grant, NetMode, Network, Port, Source, values};
+use crate::{Grant, NetMode, Network, Port, values};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// Each one is a listening socket on the host.
@@ -42,11 +42,15 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
     match wishes.options.network.as_deref() {
         None | Some("none") => {}
         Some("host") => {
-            network.host_loopback = ledger.granted(Grant::HostLoopback, Source::File);
-            ledger.notice(
-                "runArgs: --network=host: the host's services are at host.docker.internal, not at the box's \
-                 localhost",
-            );
+            network.host_loopback = ledger.granted(Grant::HostLoopback, wishes.source_of_options());
+            let key = if wishes.options.service.is_some() {
+                "network_mode: host"
+            } else {
+                "runArgs: --network=host"
+            };
+            ledger.notice(format!(
+                "{key}: the host's services are at host.docker.internal, not at the box's localhost"
+            ));
         }
         Some(name) if USUAL_NETWORKS.contains(&name) => {}
         Some(name) => {
@@ -76,18 +80,11 @@ fn mode(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> NetMode {
 }
 
 fn ports(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Port>, Error> {
-    let published: Vec<_> = wishes.config.app_ports.iter().chain(&wishes.options.ports).collect();
+    let published = [wishes.config.app_ports.as_slice(), &wishes.options.ports].concat();
     let forwarded = forwarded(wishes);
-    if forwarded.len() + published.iter().map(|ports| ports.container_ports.len()).sum::<usize>() > MAX_PORTS
-    {
-        return Err(Error::TooMany { what: "ports", limit: MAX_PORTS });
-    }
+    check_count(forwarded.len() + published.iter().map(|ports| ports.container_ports.len()).sum::<usize>())?;
     let mut ports = Vec::new();
-    for port in published.into_iter().flat_map(|published| publish(published, wishes, ledger)) {
-        if !ports.contains(&port) {
-            ports.push(port);
-        }
-    }
+    add_published(&mut ports, &published, wishes, ledger)?;
     for forward in forwarded {
         let number = forward.port;
         if let Some(host) = &forward.host {
@@ -101,6 +98,25 @@ fn ports(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Port>, Error> {
         }
     }
     Ok(ports)
+}
+
+pub(super) fn check_count(ports: usize) -> Result<(), Error> {
+    if ports > MAX_PORTS { Err(Error::TooMany { what: "ports", limit: MAX_PORTS }) } else { Ok(()) }
+}
+
+pub(super) fn add_published(
+    ports: &mut Vec<Port>,
+    published: &[PublishedPort],
+    wishes: &Wishes<'_>,
+    ledger: &Ledger<'_>,
+) -> Result<(), Error> {
+    check_count(published.iter().map(|ports| ports.container_ports.len()).sum())?;
+    for port in published.iter().flat_map(|published| publish(published, wishes, ledger)) {
+        if !ports.contains(&port) {
+            ports.push(port);
+        }
+    }
+    Ok(())
 }
 
 /// `onAutoForward` has no say over a port that `forwardPorts` names, only over those lbox adds.
@@ -144,8 +160,9 @@ fn publish(published: &PublishedPort, wishes: &Wishes<'_>, ledger: &Ledger<'_>) 
     let grant =
         |address| Grant::Port { address, host_port: first_on_host, box_ports: container_ports.clone() };
     // With no address Docker takes them all, which few projects mean.
-    let address =
-        host_address.filter(|address| address.is_loopback() || ledger.granted(grant(*address), Source::File));
+    let address = host_address.filter(|address| {
+        address.is_loopback() || ledger.granted(grant(*address), wishes.source_of_options())
+    });
     let is_fixed = host_ports.as_ref().is_some_and(|ports| ports.len() == container_ports.len());
     let port = |(box_port, host_port)| {
         let usual = on_loopback(box_port, wishes);
@@ -161,12 +178,13 @@ fn publish(published: &PublishedPort, wishes: &Wishes<'_>, ledger: &Ledger<'_>) 
 
 /// `--hostname`, or the folder's name, reduced to what the kernel and `/etc/hosts` take.
 pub(super) fn hostname(wishes: &Wishes<'_>) -> String {
-    let name = match &wishes.options.hostname {
-        Some(name) => name.replace(|c| !values::is_name_char(c), "-"),
-        None => {
-            wishes.project.folder_name().to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-")
-        }
-    };
+    let folder =
+        wishes.project.folder_name().to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    plain_hostname(wishes.options.hostname.as_ref().unwrap_or(&folder))
+}
+
+pub(super) fn plain_hostname(name: &str) -> String {
+    let name = name.replace(|c| !values::is_name_char(c), "-");
     let name = name[..name.len().min(63)].trim_matches(['-', '.']);
     if name.is_empty() { "box" } else { name }.into()
 }

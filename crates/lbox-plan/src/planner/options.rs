@@ -1,5 +1,6 @@
 //! What each flag of `runArgs` means.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use devcontainer_schema::{Mount, PublishedPort, parse_size};
@@ -8,7 +9,7 @@ use lbox_base::{Report, Result};
 use super::ledger::Ledger;
 use crate::error::Error;
 use crate::run_args::{self, Flag};
-use crate::{Grant, Kernel, Source, values};
+use crate::{Grant, Kernel, Source, TextFile, values};
 
 /// Flags about how Docker shows and keeps a container. A box behaves well without them.
 const NEEDLESS: &str =
@@ -19,12 +20,16 @@ const NAMESPACES: &str = "cgroupns ipc pid userns uts";
 
 #[derive(Default)]
 pub(super) struct Options {
+    /// The Compose service that these come from, if not from `runArgs`.
+    pub service: Option<String>,
     /// `NAME=value`, or `NAME` for the host's.
     pub env: Vec<String>,
     pub env_files: Vec<String>,
     pub mounts: Vec<Mount>,
     /// The sources of `-v`, which Docker creates if they are missing.
     pub volume_sources: Vec<String>,
+    /// Secrets and configs that are no file on the host, by target.
+    pub texts: BTreeMap<String, TextFile>,
     pub ports: Vec<PublishedPort>,
     pub extra_hosts: Vec<(String, Option<IpAddr>)>,
     pub network: Option<String>,
@@ -127,7 +132,7 @@ fn pass_over(name: &str, value: &str, ledger: &Ledger<'_>) {
     ledger.notice(format!("runArgs: {dashes}{name}{shown} is ignored: {why}"));
 }
 
-fn is_native(platform: &str) -> bool {
+pub(super) fn is_native(platform: &str) -> bool {
     let architecture = match platform.trim_start_matches("linux/").split('/').next() {
         Some("amd64") => Some("x86_64"),
         Some("arm64") => Some("aarch64"),

@@ -7,7 +7,7 @@ use devcontainer_schema::{Config, Container, Gpu, Label, Lbox, Merged, Metadata,
 use lbox_base::{Report, Result};
 use serde_json::json;
 
-use super::compose::{Stack, own};
+use super::compose::{self, Stack, own};
 use super::image;
 use super::ledger::{Ledger, is_harmless};
 use super::options::Options;
@@ -59,7 +59,7 @@ impl<'a> Wishes<'a> {
         }
         let mut options = Options::read(&config.run_args, parsed.folder, ledger)?;
         if let Some(stack) = &stack {
-            // OWN-OPTIONS: the options of `stack.own` go here.
+            options = compose::options(&stack.own, stack, image, ledger)?;
             own::yield_to(&merged, &mut options);
         }
         Ok(Self {
@@ -73,6 +73,10 @@ impl<'a> Wishes<'a> {
             workspace_mount,
             stack,
         })
+    }
+
+    pub fn source_of_options(&self) -> Source {
+        if self.stack.is_some() { Source::Compose } else { Source::File }
     }
 
     /// Substitutes personal settings by the rules of the file, but with every host variable.

@@ -288,10 +288,21 @@ pub struct Request {
     /// Safe to print.
     pub description: String,
     pub source: Source,
+    /// The Compose service that it is for; the first, if several ask.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service: Option<String>,
     pub state: State,
 }
 
 impl Request {
+    /// Who asks, in words. Safe to print.
+    pub fn asker(&self) -> String {
+        match &self.service {
+            Some(service) => format!("the service {} in {}", one_line(service), self.source),
+            None => self.source.to_string(),
+        }
+    }
+
     /// `initializeCommand` is skipped when `exec` restarts a box, so it needs no answer then.
     pub fn is_initialize(&self) -> bool {
         matches!(self.grant, Grant::Initialize { .. })

@@ -68,7 +68,7 @@ impl Rootfs {
         let listeners = plan.services.iter().chain([&Service::Browser]).map(listen).collect::<Result<_>>()?;
 
         let mut sources = Sources { binds, sockets, volumes: Volumes::new(launch, dir, ids)?, ids };
-        let mounts = sources.open(&plan.mounts, &root, Mounter::DevContainer(&account))?;
+        let mounts = sources.open(&plan.mounts, (&root, stage), Mounter::DevContainer(&account))?;
 
         let tools = Tools::create(stage)?;
         let system = System::of(plan, ids);

@@ -1,11 +1,14 @@
 //! The mounts that a Plan asks for, in any of a box's containers.
 
-use std::path::PathBuf;
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
 
-use lbox_base::Result;
-use lbox_plan::MountSource;
-use lbox_runtime::fs::{Kind, Mount, Root};
-use lbox_runtime::ids::{Account, RemoteIds};
+use lbox_base::{Context, Result};
+use lbox_plan::{MountSource, TextFile};
+use lbox_runtime::fs::{Kind, Mount, Root, Stage};
+use lbox_runtime::ids::{Account, BOX_IDS, RemoteIds};
 
 use super::pin::Pins;
 use super::sockets::Sockets;
@@ -41,7 +44,12 @@ struct Opened {
 
 impl Sources<'_> {
     /// Volumes are seeded from the image, so call it before any mount hides a part of `root`.
-    pub fn open(&mut self, wanted: &[lbox_plan::Mount], root: &Root, mounter: Mounter<'_>) -> Result<Mounts> {
+    pub fn open(
+        &mut self,
+        wanted: &[lbox_plan::Mount],
+        (root, stage): (&Root, &Stage),
+        mounter: Mounter<'_>,
+    ) -> Result<Mounts> {
         let mut mounts = Vec::new();
         for wanted in wanted {
             let (target, sibling) = match mounter {
@@ -54,6 +62,10 @@ impl Sources<'_> {
                 MountSource::Tmpfs { size, mode, exec } => {
                     Mount::tmpfs(self.ids.in_outer(0, 0), mode.unwrap_or(0o1777), *size, *exec)?
                 }
+                MountSource::Text(file) => {
+                    let path = stage.dir("texts")?.join(mounts.len().to_string());
+                    text_file(&path, file, self.ids).with_context(|| format!("cannot write {target}"))?
+                }
                 MountSource::Volume(volume) => self.volumes.open(volume, sibling, (root, &target))?,
             };
             mounts.push(Opened { target, mount, read_only: wanted.read_only });
@@ -61,6 +73,18 @@ impl Sources<'_> {
         mounts.sort_by_key(|opened| opened.target.matches('/').count());
         Ok(Mounts(mounts))
     }
+}
+
+/// `path` is on the stage, so the text never reaches a disk.
+fn text_file(path: &Path, wanted: &TextFile, ids: RemoteIds) -> io::Result<Mount> {
+    if wanted.uid.max(wanted.gid) >= BOX_IDS {
+        return Err(io::Error::other(format!("its uid and gid must be below {BOX_IDS}")));
+    }
+    fs::write(path, &wanted.text)?;
+    let (file, (uid, gid)) = (File::open(path)?, ids.in_outer(wanted.uid, wanted.gid));
+    fchown(&file, Some(uid), Some(gid))?;
+    file.set_permissions(Permissions::from_mode(wanted.mode))?;
+    Mount::bind_open(file)
 }
 
 impl Mounts {

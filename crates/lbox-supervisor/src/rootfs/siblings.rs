@@ -35,7 +35,7 @@ impl SiblingRoot {
         let image = Image { dirs: &launch.dirs, id, layers };
         let root = mount_sibling(&image, &files, &stage, sources.ids, mapping)?;
 
-        let mounts = sources.open(&sibling.mounts, &root, Mounter::Sibling(name))?;
+        let mounts = sources.open(&sibling.mounts, (&root, &stage), Mounter::Sibling(name))?;
         let system = System::of_sibling(sibling, &launch.plan, sources.ids);
         system.mount(&root, &stage)?;
         system.mount_own_dir(&root, || Ok(()))?;

@@ -84,7 +84,7 @@ fn mount(container: &Container, mount: &Mount) -> Option<Value> {
             let name = if is_shared { volume.name.clone() } else { container.volume_name(&volume.name) };
             json!({ "Type": "volume", "Name": name, "Source": "" })
         }
-        MountSource::Tmpfs { .. } => json!({ "Type": "tmpfs", "Source": "" }),
+        MountSource::Tmpfs { .. } | MountSource::Text(_) => json!({ "Type": "tmpfs", "Source": "" }),
         MountSource::Socket(_) => return None,
     };
     shape["Destination"] = json!(mount.target);

@@ -7,7 +7,7 @@ use crate::planner::ledger::Ledger;
 use crate::planner::network::forward;
 use crate::planner::options::Options;
 use crate::planner::wishes::Wishes;
-use crate::{Compose, ImageFacts, Port, Source, box_path};
+use crate::{Compose, Port, Source, box_path};
 
 /// As with the reference CLI, what the file and the image's label say wins over the service's own.
 pub(in crate::planner) fn yield_to(merged: &Merged<Source>, options: &mut Options) {
@@ -18,15 +18,6 @@ pub(in crate::planner) fn yield_to(merged: &Merged<Source>, options: &mut Option
     let place = |target: &str| box_path::target(target).ok();
     let taken: Vec<_> = merged.mounts.iter().filter_map(|mount| place(&mount.value.target)).collect();
     options.mounts.retain(|mount| place(&mount.target).is_none_or(|target| !taken.contains(&target)));
-}
-
-/// A service's own entrypoint does away with the image's command too.
-pub(in crate::planner) fn command(stack: &Stack, image: &ImageFacts) -> Vec<String> {
-    let (entrypoint, usual) = match &stack.own.entrypoint {
-        Some(entrypoint) => (entrypoint, &[][..]),
-        None => (&image.entrypoint, image.cmd.as_slice()),
-    };
-    [entrypoint.as_slice(), stack.own.command.as_deref().unwrap_or(usual)].concat()
 }
 
 /// Offers each `db:5432` of `forwardPorts`. `own` are the ports of the dev container's network.
