@@ -1,9 +1,11 @@
 //! Compose projects.
 
 mod commands;
+mod grants;
 mod life;
 mod network;
 mod postgres;
+mod services;
 mod siblings;
 
 use crate::rig::{BUSYBOX, Project, World, json};
