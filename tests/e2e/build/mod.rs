@@ -10,11 +10,11 @@
 mod cache;
 mod copy;
 mod differential;
+mod prebuild;
 mod project;
+mod remote;
 mod run;
 mod schedule;
-mod prebuild;
-mod remote;
 mod site;
 
 use crate::rig::{BUSYBOX, Project, Run, World, json};
