@@ -33,6 +33,8 @@ pub enum BuildBase {
 pub struct DockerfilePlan {
     pub file: HostPath,
     pub text: String,
+    /// The text is from a Compose file, and `file` need not exist.
+    pub is_inline: bool,
     /// Has no symlink in it.
     pub context: PathBuf,
     pub contexts: BTreeMap<String, NamedContext>,

@@ -220,6 +220,7 @@ fn dockerfile(
     (file, context): (Place, Place),
     named: BTreeMap<String, Result<Place, String>>,
 ) -> Result<BuildBase, Error> {
+    let is_inline = options.inline.is_some();
     let (text, file) = match options.inline {
         Some(text) => (text, file.path),
         None => {
@@ -238,6 +239,7 @@ fn dockerfile(
     }
     Ok(BuildBase::Dockerfile(Box::new(DockerfilePlan {
         text,
+        is_inline,
         file,
         context,
         contexts,

@@ -170,7 +170,7 @@ fn assemble(
         compose: None,
     };
     if let Some(stack) = &wishes.stack {
-        let mut compose = compose::compose(&wishes, stack, &mut plan.network, ledger)?;
+        let mut compose = compose::compose(&wishes, stack, &mut plan, ledger)?;
         compose::own::forward_ports(&wishes, &mut compose, &mut plan.network.ports, ledger);
         plan.compose = Some(compose);
     }

@@ -150,7 +150,8 @@ fn from_dockerfile(
     }
     let (recipe, warnings) = dockerfile.recipe(&options, find_image)?;
     warnings.iter().for_each(output::notice);
-    Ok(Draft { recipe, contexts, inputs: vec![Fingerprint::of_text(&plan.file, &plan.text)] })
+    let file = (!plan.is_inline).then(|| Fingerprint::of_text(&plan.file, &plan.text));
+    Ok(Draft { recipe, contexts, inputs: file.into_iter().collect() })
 }
 
 fn run_settings(steps: &StepSettings, agent: Option<&Agent>) -> Result<RunSettings> {

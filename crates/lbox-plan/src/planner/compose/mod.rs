@@ -3,6 +3,7 @@
 //! [`Stack`] is the loaded project, and the only way to its variables and env files. `Wishes::stack` has
 //! it. The siblings' images are in `ImageFacts::services`.
 
+mod guards;
 mod images;
 mod member;
 mod outline;
@@ -19,4 +20,4 @@ pub(super) use self::images::{ask_for_builds, build_terms};
 pub(super) use self::siblings::{command, compose};
 pub(super) use self::terms::options;
 pub use self::outline::{ComposeOutline, ServiceOutline, compose_outline};
-pub(super) use self::stack::{Stack, may_yet_be_written};
+pub(super) use self::stack::Stack;

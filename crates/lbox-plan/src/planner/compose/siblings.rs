@@ -3,6 +3,7 @@
 use lbox_base::{Report, Result};
 use lbox_compose::model::Service;
 
+use super::guards::Guards;
 use super::member::member;
 use super::stations::{Stations, owner};
 use super::{Stack, options};
@@ -10,15 +11,16 @@ use crate::planner::ledger::{Ledger, Phase};
 use crate::planner::options::Options;
 use crate::planner::wishes::Wishes;
 use crate::planner::{environment, kernel, mounts, network};
-use crate::{Compose, Grant, ImageFacts, MainCommand, Member, Network, Sibling, Source, box_path};
+use crate::{Compose, Grant, ImageFacts, MainCommand, Member, Plan, Sibling, Source, box_path};
 
-/// `network` is the dev container's. It gains what the siblings add to it.
+/// `plan` is the dev container's. Its network gains what the siblings add to it.
 pub(in crate::planner) fn compose(
     wishes: &Wishes<'_>,
     stack: &Stack,
-    network: &mut Network,
+    plan: &mut Plan,
     ledger: &Ledger<'_>,
 ) -> Result<Compose> {
+    let (guards, network) = (Guards::find(&plan.mounts, wishes, ledger)?, &mut plan.network);
     let running: Vec<_> = stack.services().collect();
     let mut stations = Stations::new(&stack.model, &stack.own, &running);
     let own = ledger.for_service(&stack.own.name, || Ok(member(&stack.own, wishes.image, 0, &running)?))?;
@@ -34,7 +36,8 @@ pub(in crate::planner) fn compose(
                 ledger.notice("network_mode host: the host is at host.docker.internal, not at localhost");
             }
             let member = member(service, image.unwrap_or(&no_image), station, &running)?;
-            let sibling = sibling(member, service, image.unwrap_or(&no_image), &options, wishes, ledger)?;
+            let mut sibling = sibling(member, service, image.unwrap_or(&no_image), &options, wishes, ledger)?;
+            guards.lay_over(&mut sibling.mounts);
             if sibling.command.argv.is_empty() && image.is_some() && ledger.phase == Phase::Start {
                 return Err(
                     Report::new("it has no command, and neither has its image").or_hint("add `command`")

@@ -1,7 +1,9 @@
 mod behaviour;
 mod build;
 mod grants;
+mod own_service;
 mod paths;
+mod services;
 
 use serde_json::{Value, json};
 
