@@ -11,6 +11,7 @@ pub use service::*;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Model {
+    /// Only if the files give one.
     pub name: Option<String>,
     /// Those behind a profile too: see [`Model::select`].
     pub services: BTreeMap<String, Service>,

@@ -65,8 +65,8 @@ pub(super) fn restart(node: &Node) -> Result<Restart> {
     })
 }
 
-/// Splits as Compose does, which is not as a shell does: `#` is a letter, a backslash escapes anything,
-/// and the first operator ends the command. That operator is returned too.
+/// Splits as Compose does, which is not as a shell does: `#` is a letter, `\n` is a line break,
+/// `$(...)` stays as one word, and the first operator ends the command. That operator is returned too.
 fn split(line: &str) -> Option<(Vec<String>, Option<char>)> {
     let mut words = Vec::new();
     let mut word: Option<String> = None;
@@ -76,7 +76,17 @@ fn split(line: &str) -> Option<(Vec<String>, Option<char>)> {
     while let Some(c) = chars.next() {
         match (quote, c) {
             (Some(open), _) if open == c => quote = None,
-            (None | Some('"'), '\\') => word.get_or_insert_default().push(chars.next()?),
+            (None | Some('"'), '\\') => word.get_or_insert_default().push(match chars.next()? {
+                'n' => '\n',
+                't' => '\t',
+                other => other,
+            }),
+            (None, '`' | '(') if c == '`' || word.as_ref().is_some_and(|word| word.ends_with('$')) => {
+                let end = if c == '`' { '`' } else { ')' };
+                let (inside, rest) = chars.as_str().split_once(end)?;
+                word.get_or_insert_default().push_str(&format!("{c}{inside}{end}"));
+                chars = rest.chars();
+            }
             (None, '"' | '\'') => {
                 quote = Some(c);
                 word.get_or_insert_default();
