@@ -95,7 +95,7 @@ async fn answer(gateway: &Gateway, station: &Station, query: &Query) -> Result<V
     use RecordType::{A, AAAA, ANY, AXFR, HTTPS, IXFR, PTR, SVCB};
     let text = as_text(&query.name).ok_or(Unresolved::NoSuchName)?;
     let record = |address: Ipv4Addr| Record::from_rdata(query.name.clone(), TTL, RData::A(address.into()));
-    match station.names.get(&text).map(Vec::as_slice) {
+    match station.look_up(&text) {
         Some([]) => return Err(Unresolved::NoSuchName),
         Some(peers) if query.query_type == A => return Ok(peers.iter().copied().map(record).collect()),
         Some(_) => return Err(Unresolved::NoRecords),

@@ -54,6 +54,6 @@ pub struct UnknownService(String);
 
 impl lbox_base::Hinted for UnknownService {
     fn hint(&self) -> Option<String> {
-        Some("name a Compose service that runs, as in db:5432; `lbox ls` shows them".into())
+        Some("name a Compose service that runs, as in db:5432; `lbox ls --service` shows them".into())
     }
 }

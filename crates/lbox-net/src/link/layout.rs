@@ -6,13 +6,15 @@ use std::net::Ipv4Addr;
 use lbox_base::{Report, Result};
 use serde::{Deserialize, Serialize};
 
-use super::BOX_ADDRESS;
+use super::{BOX_ADDRESS, HOST_NAMES};
 
 /// Each network is 198.19.N.0/24, between the host's address and the stand-ins.
 const FIRST_SUBNET: u8 = 66;
 const MAX_NETWORKS: usize = 30;
 const FIRST_HOST: u8 = 2;
 const MAX_STATIONS: usize = 253;
+/// Older versions of Podman's name server pass on no name without a dot, so each also has this ending.
+const DOMAIN: &str = ".lbox.internal";
 
 /// A network namespace, as a project asks for it.
 #[derive(Debug, Clone)]
@@ -37,6 +39,12 @@ pub struct Station {
 }
 
 impl Station {
+    /// Gives `None` for a name that is not the project's.
+    pub(crate) fn look_up(&self, name: &str) -> Option<&[Ipv4Addr]> {
+        let short = name.strip_suffix(DOMAIN).filter(|_| !HOST_NAMES.contains(&name));
+        self.names.get(short.unwrap_or(name)).map(Vec::as_slice)
+    }
+
     /// What its host name stands for.
     pub fn own_address(&self) -> Ipv4Addr {
         self.addresses.first().copied().unwrap_or(BOX_ADDRESS)
