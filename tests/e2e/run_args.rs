@@ -106,11 +106,11 @@ fn what_has_no_effect_is_named() {
 }
 
 #[test]
-fn a_compose_project_is_refused_by_name_and_starts_with_an_image() {
+fn a_compose_project_without_its_file_starts_with_an_image() {
     let world = World::new();
     let compose = json!({ "dockerComposeFile": "compose.yml", "service": "app", "workspaceFolder": "/code" });
     let project = world.project("composed", compose);
-    project.lbox(["up"]).fails().says("Compose").says("--image");
+    project.lbox(["up"]).fails().says("compose.yml");
     project.lbox(["up", "--image", BUSYBOX]).ok().says("Compose");
     project.sh("test -d .devcontainer").ok();
 }

@@ -7,7 +7,7 @@ mod node;
 use std::path::Path;
 
 use lbox_base::Result;
-pub use load::{load, load_tree, parse_env};
+pub use load::{clean, load, load_tree, parse_env};
 pub use model::Model;
 pub use node::{Map, Node, Spot, Value};
 

@@ -58,6 +58,10 @@ impl Copies {
         self.contents().files.is_empty()
     }
 
+    pub(crate) fn found_none(&self) -> bool {
+        self.contents().files.values().all(|copy| copy.text.is_none())
+    }
+
     pub(crate) fn age(&self) -> Age {
         self.contents().age
     }
@@ -102,7 +106,9 @@ impl FileCopy {
             (None, false) => None,
             (None, true) => Some("was added"),
             (Some(_), false) => Some("was removed"),
-            (Some(text), true) => (now.read_text(MAX_FILE_SIZE).ok().as_ref() != Some(text)).then_some("changed"),
+            (Some(text), true) => {
+                (now.read_text(MAX_FILE_SIZE).ok().as_ref() != Some(text)).then_some("changed")
+            }
         }
     }
 }

@@ -88,7 +88,9 @@ impl Hinted for Error {
             Self::Document(error) => return error.hint(),
             Self::Expansion(problem) => return problem.hint(),
             Self::TooMany { .. } => "remove those that the project does not need",
-            Self::ComposeFileNotGranted(_) => "approve it with --trust; a box made without it needs `lbox rebuild`",
+            Self::ComposeFileNotGranted(_) => {
+                "approve it with --trust; a box made without it needs `lbox rebuild`"
+            }
             Self::BuildPathNotGranted { .. } => {
                 "approve it with --trust, or name a prebuilt image with --image REF"
             }

@@ -6,23 +6,46 @@ use std::path::Path;
 
 use lbox_base::text::one_line;
 
-use crate::{Mount, MountSource, NetMode, Plan, Project, Service};
+use crate::{Mount, MountSource, NetMode, Plan, Project, Service, Sibling};
 
 #[derive(Debug, Clone)]
 pub struct Limits {
     network: NetMode,
     services: BTreeSet<Service>,
+    /// A Compose sibling's have its name before their targets.
     mounts: Vec<Mount>,
+    /// The Compose services that have no way out.
+    closed: BTreeSet<String>,
+    open: BTreeSet<String>,
+    /// False if Compose gives the dev container none.
+    has_way_out: bool,
     /// With no `--image` that says so.
     falls_to_host_image: bool,
 }
 
 impl Limits {
     pub(crate) fn of(project: &Project, plan: &Plan) -> Self {
+        let mut mounts = plan.mounts.clone();
+        let (mut closed, mut open) = (BTreeSet::new(), BTreeSet::new());
+        if let Some(compose) = &plan.compose {
+            for Sibling { member, mounts: own, .. } in &compose.siblings {
+                let named =
+                    |it: &Mount| Mount { target: format!("{}:{}", member.name, it.target), ..it.clone() };
+                mounts.extend(own.iter().map(named));
+            }
+            for member in compose.siblings.iter().map(|it| &it.member).chain([&compose.own]) {
+                let is_closed = compose.stations[member.station].is_closed;
+                if is_closed { &mut closed } else { &mut open }.insert(member.name.clone());
+            }
+        }
+        let is_closed = plan.compose.as_ref().is_some_and(|compose| compose.stations[0].is_closed);
         Self {
+            closed,
+            open,
+            has_way_out: !is_closed,
             network: plan.network.mode,
             services: plan.services.clone(),
-            mounts: plan.mounts.clone(),
+            mounts,
             falls_to_host_image: project.uses_host_image() && project.image.is_none(),
         }
     }
@@ -32,6 +55,9 @@ impl Limits {
         let mut found = Vec::new();
         if self.network != new.network && new.network != NetMode::None {
             found.push("the network is no longer closed".into());
+        }
+        if new.network != NetMode::None {
+            found.extend(self.ways_out(new));
         }
         for service in new.services.difference(&self.services) {
             found.push(format!("the box gets lbox's {}, which was switched off", service.socket_name()));
@@ -44,10 +70,28 @@ impl Limits {
         found.iter().map(|line| one_line(line)).collect()
     }
 
+    /// A closed dev container gets out as well through a new service that it can talk to.
+    fn ways_out(&self, new: &Self) -> Vec<String> {
+        let gained =
+            new.open.difference(&self.open).filter(|name| !self.has_way_out || self.closed.contains(*name));
+        let mut found: Vec<_> =
+            gained.map(|name| format!("the service {name} gets a way to the internet")).collect();
+        if found.is_empty() && new.has_way_out && !self.has_way_out {
+            found.push("the box gets a way to the internet".into());
+        }
+        found
+    }
+
+    fn runs(&self, service: &str) -> bool {
+        self.open.contains(service) || self.closed.contains(service)
+    }
+
     /// What undoes a mount that protects or hides something, if anything does.
     fn fate_of(&self, guard: &Mount, new: &Self) -> Option<String> {
         let target = &guard.target;
         match new.mounts.iter().find(|mount| mount.target == *target) {
+            // A service that is gone needs no guard. If it was renamed, its mounts count as new.
+            None if target.split_once(":/").is_some_and(|(name, _)| self.runs(name) && !new.runs(name)) => {}
             None => return Some(format!("the protective mount at {target} is removed")),
             Some(now) if !now.read_only && now != guard => {
                 return Some(format!("the mount at {target} becomes writable"));

@@ -140,6 +140,8 @@ pub struct Volume {
 pub enum VolumeScope {
     /// Has no name of its own, and goes with the box's files.
     Anonymous,
+    /// An anonymous volume of a Compose sibling. Survives a rebuild, and goes with the box.
+    Sibling,
     /// Survives a rebuild. Another project that uses the same name gets another volume.
     Project,
     /// One volume for every project that is granted it.

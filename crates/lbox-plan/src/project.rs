@@ -115,8 +115,9 @@ impl Project {
 
     /// Whether Compose files describe the box. It reads none of them.
     pub fn is_composed(&self) -> bool {
-        let config = self.parse().and_then(|parsed| parsed.resolve(&|_, _| Some("x".into())));
-        config.is_ok_and(|file| self.uses_compose(&file.config))
+        let properties =
+            self.config.as_ref().filter(|_| self.image.is_none()).and_then(ConfigFile::properties);
+        properties.is_some_and(|all| all.get("dockerComposeFile").is_some_and(|files| !files.is_null()))
     }
 
     pub(crate) fn uses_compose(&self, config: &Config) -> bool {

@@ -24,7 +24,8 @@ pub use dotenv::parse_env;
 use lbox_base::{Report, Result};
 
 use self::budget::Budget;
-use self::paths::{Base, clean, folder_of};
+pub use self::paths::clean;
+use self::paths::{Base, folder_of};
 use self::variables::Environment;
 use crate::{Map, Model, Node, Reader, Spot, Value};
 
@@ -119,7 +120,7 @@ impl Loader<'_> {
     fn named_file(&self, path: &Path, named: &Node) -> Result<String> {
         self.reader.file(path)?.ok_or_else(|| {
             named.error("there is no such file").or_hint(
-                "a relative path starts from the folder of the first Compose file, or of an included or extended one",
+                "a relative path starts beside the first Compose file, or an included or extended one",
             )
         })
     }

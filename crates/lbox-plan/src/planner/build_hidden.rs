@@ -19,7 +19,11 @@ pub(super) fn hidden(wishes: &Wishes<'_>, config: &Path, ledger: &Ledger<'_>) ->
         Some(real(&wishes.project.folder.join(expand_home(source.as_ref(), &ledger.host.home))))
     };
     let target = |mount: &Mount| box_path::target(&mount.target).ok().map(PathBuf::from);
-    let workspace = wishes.workspace_mount.as_ref().and_then(|mount| bound(mount).zip(target(mount)));
+    let place = |mount: &Mount| bound(mount).zip(target(mount));
+    // With Compose, the workspace is whichever of the service's mounts shows the project.
+    let composed = wishes.options.mounts.iter().filter(|_| wishes.stack.is_some()).filter_map(place);
+    let mut composed = composed.filter(|(source, _)| wishes.project.folder.starts_with(source));
+    let workspace = wishes.workspace_mount.as_ref().and_then(place).or_else(|| composed.next());
     let Some((on_host, in_box)) = workspace else { return Ok(Vec::new()) };
 
     let team = wishes.merged.mounts.iter().map(|mount| &mount.value).chain(&wishes.options.mounts);

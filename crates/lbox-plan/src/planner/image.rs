@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use devcontainer_schema::{Config, Container, LocalEnv};
 use lbox_base::Result;
 
-use super::compose::{Stack, may_yet_be_written};
+use super::compose::Stack;
 use super::ledger::{Ledger, Phase, is_harmless};
 use crate::error::Error;
 use crate::project::Parsed;
@@ -16,7 +16,6 @@ use crate::{Decisions, Grant, Host, Project, Request, Source, State};
 pub enum ImageSource {
     Host,
     Registry(String),
-    /// The build plan says what it is: a Dockerfile, or whatever `initializeCommand` has yet to write.
     Dockerfile,
     /// The reference holds host variables, which a pull would send out. Get these answered first.
     NeedsGrants(Vec<Request>),
@@ -31,10 +30,10 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     }
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let parsed = project.parse()?;
-    if let Ok(file) = parsed.resolve(&|name, property| ungranted(name, property, host))
-        && project.uses_compose(&file.config)
+    if project.is_composed()
+        && let Some(stack) = Stack::load(project, &ledger)?
     {
-        return of_service(project, &file.config, host, decisions);
+        return of_service(stack);
     }
     let withheld = ask_for_variables(&parsed, &ledger)?;
     let mut undecided = ledger.close()?.requests;
@@ -57,25 +56,9 @@ pub fn image_source(project: &Project, host: &Host, decisions: &Decisions) -> Re
     }
 }
 
-/// An answer is needed first only if it can change some service's image. The rest wait for the one list.
-fn of_service(project: &Project, config: &Config, host: &Host, decisions: &Decisions) -> Result<ImageSource> {
-    let ledger = Ledger::new(host, decisions, Phase::Survey);
-    let if_approved = Stack::load(project, &ledger)?;
-    let mut undecided = ledger.close()?.requests;
-    undecided.retain(|request| request.state == State::Undecided);
-    let as_answered = Stack::load(project, &Ledger::new(host, decisions, Phase::Start));
-
-    let images =
-        |stack: &Stack| stack.services().map(|it| (it.name.clone(), it.image.clone())).collect::<Vec<_>>();
-    let is_settled = matches!((&if_approved, &as_answered), (Some(one), Ok(Some(other))) if images(one) == images(other))
-        && undecided.iter().all(|request| matches!(request.grant, Grant::ComposeVariable { .. }));
-    if !undecided.is_empty() && !is_settled {
-        return Ok(ImageSource::NeedsGrants(undecided));
-    }
-    if as_answered.is_err() && may_yet_be_written(project, config) {
-        return Ok(ImageSource::Dockerfile);
-    }
-    match as_answered?.filter(|stack| stack.own.build.is_none()).and_then(|stack| stack.own.image) {
+/// With Compose the answers come first, so an undecided request counts as declined.
+fn of_service(stack: Stack) -> Result<ImageSource> {
+    match stack.own.image.filter(|_| stack.own.build.is_none()) {
         Some(reference) if is_whole(&reference) => Ok(ImageSource::Registry(reference)),
         Some(reference) => {
             Err(Error::invalid("image", &reference, "a whole name, and set and approve its variables").into())

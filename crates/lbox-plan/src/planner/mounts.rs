@@ -342,6 +342,9 @@ impl<'a> Mounter<'a> {
         if name.contains('/') {
             return Err(Error::invalid("volume name", name, "`type=bind` to mount a path"));
         }
+        if self.options.sibling_volumes.contains(name) {
+            return Ok(Volume { name: file_name(name), scope: VolumeScope::Sibling, seed });
+        }
         let name = file_name(name);
         let grant = Grant::SharedVolume {
             name: name.clone(),

@@ -28,6 +28,8 @@ pub(super) struct Options {
     pub mounts: Vec<Mount>,
     /// The sources of `-v`, which Docker creates if they are missing.
     pub volume_sources: Vec<String>,
+    /// The names that lbox gave to the anonymous volumes of Compose siblings.
+    pub sibling_volumes: Vec<String>,
     /// Secrets and configs that are no file on the host, by target.
     pub texts: BTreeMap<String, TextFile>,
     pub ports: Vec<PublishedPort>,

@@ -1,7 +1,6 @@
 //! Everything that the file, the image and the user ask for, substituted and merged.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use devcontainer_schema::{Config, Container, Gpu, Label, Lbox, Merged, Metadata, Mount, merge};
 use lbox_base::{Report, Result};
@@ -29,7 +28,7 @@ pub(super) struct Wishes<'a> {
     pub workspace_folder: String,
     pub workspace_mount: Option<Mount>,
     /// With Compose, `options` are those of a service.
-    pub stack: Option<Rc<Stack>>,
+    pub stack: Option<Stack>,
 }
 
 impl<'a> Wishes<'a> {
@@ -53,8 +52,9 @@ impl<'a> Wishes<'a> {
         }
         entries.push((Source::File, config.metadata.clone()));
         let merged = merge(entries);
-        let stack = Stack::load(project, ledger)?.map(Rc::new);
+        let mut stack = None;
         if project.uses_compose(&config) {
+            stack = Stack::load(project, ledger)?;
             (config.run_args, config.app_ports) = Default::default();
         }
         let mut options = Options::read(&config.run_args, parsed.folder, ledger)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use lbox_base::text::one_line;
 use lbox_base::{Report, Result};
-use lbox_plan::{BuildOutline, Description};
+use lbox_plan::{BuildOutline, ComposeOutline, Description, ServiceOutline};
 use lbox_supervisor::boxes::BoxDir;
 use serde::Serialize;
 
@@ -21,7 +21,7 @@ pub struct Config {
     /// Use this devcontainer.json
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Print `configuration`, `workspace` and any `build` as one JSON object
+    /// Print `configuration`, `workspace` and any `build` and `compose` as one JSON object
     #[arg(long)]
     json: bool,
 }
@@ -44,14 +44,19 @@ impl Config {
 
         let host = context.host(&folder)?;
         let description = lbox_plan::describe(&project, &host)?;
-        let (build, notices) = lbox_plan::build_outline(&project, &host)?.unzip();
+        let compose = lbox_plan::compose_outline(&project, &host)?;
+        let is_unread = compose.as_ref().is_some_and(|compose| compose.services.is_empty());
+        let (build, notices) =
+            if is_unread { None } else { lbox_plan::build_outline(&project, &host)? }.unzip();
         description.warnings.iter().chain(notices.iter().flatten()).for_each(output::notice);
+        compose.iter().flat_map(|compose| &compose.notices).for_each(output::notice);
         if self.json {
-            return output::json(&Shown { description, build });
+            return output::json(&Shown { description, build, compose });
         }
         output::step(one_line(&format!("From {}:", file.path.display())));
         output::json(&description.configuration)?;
         build.into_iter().for_each(show_build);
+        compose.filter(|_| !is_unread).into_iter().for_each(show_services);
         Ok(())
     }
 }
@@ -62,6 +67,16 @@ struct Shown {
     description: Description,
     #[serde(skip_serializing_if = "Option::is_none")]
     build: Option<BuildOutline>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compose: Option<ComposeOutline>,
+}
+
+fn show_services(compose: ComposeOutline) {
+    output::step("The Compose services, the dev container first:");
+    for ServiceOutline { name, image, build_context, .. } in compose.services {
+        let source = build_context.map(|context| format!("built in {context}")).or(image);
+        output::step(format!("  {name:10}  {}", one_line(&source.unwrap_or_default())));
+    }
 }
 
 fn show_build(BuildOutline { dockerfile, context, target, features }: BuildOutline) {

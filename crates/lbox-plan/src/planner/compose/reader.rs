@@ -103,7 +103,8 @@ impl<'a> Reader<'a> {
 impl lbox_compose::Reader for Reader<'_> {
     fn file(&self, path: &Path) -> Result<Option<String>> {
         let host = self.ledger.host;
-        let grant = |path: &Path| Grant::ComposeFile { path: path.into(), exposes: exposed_by(path, false, host) };
+        let grant =
+            |path: &Path| Grant::ComposeFile { path: path.into(), exposes: exposed_by(path, false, host) };
         Ok(match self.read(path, grant)? {
             Found::Text(text) => Some(text),
             Found::Missing | Found::Withheld => None,

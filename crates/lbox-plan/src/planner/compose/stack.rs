@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use devcontainer_schema::{Compose, Config, Container};
 use lbox_base::Result;
 use lbox_compose::model::{EnvFile, Service};
-use lbox_compose::{Model, Reader as _};
+use lbox_compose::{Model, Reader as _, clean};
 
 use super::reader::{Found, Reader};
 use crate::copies::Age;
@@ -61,7 +61,7 @@ impl Stack {
 
     fn read(project: &Project, wanted: &Compose, reader: &Reader<'_>, ledger: &Ledger<'_>) -> Result<Self> {
         let files = files(project, wanted, reader, ledger)?;
-        let model = load(&files, reader)?;
+        let model = lbox_compose::load(&files, reader)?;
         let dotenv = dotenv(files[0].parent().unwrap_or(&project.folder), reader)?;
         let own = model.service(&wanted.service)?.clone();
         let mut stack = Self { model, own, siblings: Vec::new(), project: project.clone(), dotenv };
@@ -120,32 +120,38 @@ impl Stack {
             let pairs = env_file::parse(&text, path)?.into_iter();
             pairs.map(|(name, value)| (name.into(), value.map(Into::into))).collect()
         } else {
-            parse_env(path, &text, &lookup)?
+            lbox_compose::parse_env(path, &text, lookup)?
         };
-        let filled = |(name, value): (String, Option<String>)| value.or_else(|| lookup(&name)).map(|it| (name, it));
+        let filled =
+            |(name, value): (String, Option<String>)| value.or_else(|| lookup(&name)).map(|it| (name, it));
         Ok(pairs.into_iter().filter_map(filled).collect())
     }
 }
 
 /// Whether `initializeCommand` has yet to run, so that a fault in the files may go away.
-pub(in crate::planner) fn may_yet_be_written(project: &Project, config: &Config) -> bool {
+fn may_yet_be_written(project: &Project, config: &Config) -> bool {
     config.initialize_command.is_some() && project.compose_files.age() == Age::Early
 }
 
 /// Never empty. With none named, they are found as Compose would find them in the project's folder.
-fn files(project: &Project, wanted: &Compose, reader: &Reader<'_>, ledger: &Ledger<'_>) -> Result<Vec<PathBuf>> {
+fn files(
+    project: &Project,
+    wanted: &Compose,
+    reader: &Reader<'_>,
+    ledger: &Ledger<'_>,
+) -> Result<Vec<PathBuf>> {
     let folder = &project.folder;
-    let under = |base: &Path, name: &str| base.join(expand_home(name.as_ref(), &ledger.host.home));
+    let under = |base: &Path, name: &str| clean(&base.join(expand_home(name.as_ref(), &ledger.host.home)));
     if !wanted.files.is_empty() {
         let beside = project.config.as_ref().and_then(|config| config.path.parent()).unwrap_or(folder);
-        return Ok(wanted.files.iter().map(|name| without_dots(&under(beside, name))).collect());
+        return Ok(wanted.files.iter().map(|name| under(beside, name)).collect());
     }
     let list = match reader.variable("COMPOSE_FILE") {
         None => value_in(&dotenv(folder, reader)?, "COMPOSE_FILE"),
         from_host => from_host,
     };
     if let Some(list) = list {
-        return Ok(list.split(':').map(|name| without_dots(&under(folder, name))).collect());
+        return Ok(list.split(':').map(|name| under(folder, name)).collect());
     }
     for name in USUAL_NAMES {
         if reader.file(&folder.join(name))?.is_some() {
@@ -157,32 +163,12 @@ fn files(project: &Project, wanted: &Compose, reader: &Reader<'_>, ledger: &Ledg
     Ok(vec![folder.join(USUAL_NAMES[0])])
 }
 
-/// Compose takes `..` by its text, before it looks at any link.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            std::path::Component::ParentDir => _ = plain.pop(),
-            part => plain.push(part),
-        }
-    }
-    plain
-}
-
 fn dotenv(folder: &Path, reader: &Reader<'_>) -> Result<Pairs> {
     let path = folder.join(".env");
     let text = reader.file(&path)?.unwrap_or_default();
-    parse_env(&path, &text, &|name| reader.variable(name))
+    lbox_compose::parse_env(&path, &text, |name| reader.variable(name))
 }
 
 fn value_in(pairs: &Pairs, name: &str) -> Option<String> {
     pairs.iter().rev().filter(|(known, _)| known == name).find_map(|(_, value)| value.clone())
-}
-
-// SHIM
-fn load(_: &[PathBuf], _: &Reader<'_>) -> Result<Model> {
-    Err(lbox_base::Report::new("Compose files cannot be loaded yet"))
-}
-fn parse_env(_: &Path, _: &str, _: &dyn Fn(&str) -> Option<String>) -> Result<Pairs> {
-    Ok(Vec::new())
 }

@@ -112,9 +112,12 @@ impl<'a> Lender<'a> {
 
     /// Compose keeps a service's anonymous volumes when it makes the container anew, and a database often
     /// has no other. So a sibling's get a name. The dev container's go with it, as under the reference CLI.
-    fn unnamed(&self, service: &Service, target: &str) -> Option<String> {
+    fn unnamed(&mut self, service: &Service, target: &str) -> Option<String> {
         let place = box_path::target(target).unwrap_or_else(|_| target.into());
-        (service.name != self.stack.own.name).then(|| format!("{}-{}", service.name, short_hash(place, 12)))
+        let name = format!("{}-{}", service.name, short_hash(place, 12));
+        let name = Some(name).filter(|_| service.name != self.stack.own.name);
+        self.options.sibling_volumes.extend(name.clone());
+        name
     }
 }
 

@@ -158,7 +158,7 @@ fn a_folder_may_have_any_name() {
 }
 
 #[test]
-fn what_is_not_supported_yet_is_refused_or_named() {
+fn what_an_image_flag_replaces_is_named() {
     let mut world = World::new();
     world.use_settings("features.personal = {}");
     let source = |project: &Project| image_source(project, &world.host, &world.decisions());
@@ -170,7 +170,7 @@ fn what_is_not_supported_yet_is_refused_or_named() {
         if text.contains("Compose") {
             let refusal = source(&project).unwrap_err();
             assert!(
-                refusal.message.contains("not supported yet") && refusal.hint.unwrap().contains("--image")
+                refusal.message.contains("c.yml"), "{refusal}"
             );
         } else {
             assert_eq!(source(&project), Ok(ImageSource::Dockerfile));

@@ -124,9 +124,11 @@ fn a_siblings_volumes_outlast_a_rebuild_and_can_be_lent() {
     ];
     let project = world.with_services(&services, "volumes: {named: }\nconfigs: {motd: {content: hello}}");
     let planned = world.plan_on(&project, &database("db plain"));
-    for target in ["/data", "/logs", "/named"] {
+    for (target, scope) in
+        [("/data", VolumeScope::Sibling), ("/logs", VolumeScope::Sibling), ("/named", VolumeScope::Project)]
+    {
         let source = planned.in_service("db", target);
-        assert!(matches!(source, Some(MountSource::Volume(Volume { scope: VolumeScope::Project, .. }))));
+        assert!(matches!(source, Some(MountSource::Volume(volume)) if volume.scope == scope));
         assert_eq!(planned.at(target), source);
         assert!(planned.plan.mounts.iter().any(|mount| mount.target == target && mount.read_only));
     }
