@@ -9,10 +9,13 @@ use crate::{Node, Spot, Value};
 const MAX_BYTES: usize = 32 << 20;
 /// About what a value takes in memory beside its text.
 const NODE_BYTES: usize = 128;
+/// Each costs a walk over all that is merged so far, however small it is itself.
+const MAX_DOCUMENTS: usize = 256;
 
 #[derive(Default)]
 pub struct Budget {
     spent: Cell<usize>,
+    documents: Cell<usize>,
 }
 
 impl Budget {
@@ -33,6 +36,15 @@ impl Budget {
 
     pub fn spend_node(&self, place: &Spot) -> Result<()> {
         self.spend(NODE_BYTES, place)
+    }
+
+    pub fn count_document(&self, place: &Spot) -> Result<()> {
+        if self.documents.replace(self.documents.get() + 1) < MAX_DOCUMENTS {
+            return Ok(());
+        }
+        Err(place
+            .error(format!("the project has more than {MAX_DOCUMENTS} files and documents"))
+            .or_hint("look for files that are included many times"))
     }
 
     pub fn copy(&self, node: &Node, place: &Spot) -> Result<Node> {

@@ -23,7 +23,8 @@ pub fn parse(
     lookup: &dyn Fn(&str) -> Option<String>,
     budget: &Budget,
 ) -> Result<Entries> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
     let (mut entries, mut known) = (Entries::new(), HashMap::<String, String>::new());
     let mut rest = skip_comments(&text);
     while !rest.is_empty() {

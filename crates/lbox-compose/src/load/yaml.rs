@@ -19,12 +19,16 @@ pub fn documents(path: &Path, text: &str, budget: &Budget) -> Result<Vec<Node>> 
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let file = Spot::start(path, text);
     budget.spend(text.len(), &file)?;
+    budget.count_document(&file)?;
     let mut builder = Builder { events: Parser::new_from_str(text), file, anchors: HashMap::new(), budget };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
             (Event::StreamEnd { .. }, _) => return Ok(documents),
             (event, place) if event.is_node() => {
+                if !documents.is_empty() {
+                    budget.count_document(&place)?;
+                }
                 let document = builder.node(event, place, 0)?;
                 match document.value {
                     Value::Null => {}
@@ -73,6 +77,11 @@ impl<'a> Builder<'a> {
         let (anchor, tag) = (event.anchor_id(), merge_tag(&event, &place)?);
         let value = match event {
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &place, depth),
+            Event::Scalar { value, style, .. } if style.is_plain() && has_false_space(&value) => {
+                return Err(place
+                    .error("there is a no-break space here, which YAML does not take for a space")
+                    .or_hint("type an ordinary space, or put quotes around the value"));
+            }
             Event::Scalar { value, style, tag, .. } => {
                 let is_text = !style.is_plain() || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 if is_text { Value::Text(value.into_owned()) } else { plain(&value) }
@@ -164,6 +173,11 @@ fn merge_tag(event: &Event, place: &Spot) -> Result<Option<Tag>> {
             .error(format!("`{other}` is not a tag of Compose, which has `!reset` and `!override`"))
             .or_hint("put quotes around a value that begins with `!`")),
     }
+}
+
+/// Text copied from a web page has these where it seems indented, or to have a space after `:` or `-`.
+fn has_false_space(text: &str) -> bool {
+    text.trim_start_matches('-').starts_with('\u{a0}') || text.contains(":\u{a0}")
 }
 
 /// What a value without quotes means. As in YAML 1.2, `no` and `22:22` are text.

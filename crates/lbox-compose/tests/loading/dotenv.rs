@@ -17,6 +17,7 @@ fn values() {
         ("A: b=c", "b=c"),
         ("A=", ""),
         ("# c\n\nA=b # c", "b"),
+        ("# c\rB=b\rA=$B\r", "b"),
         ("A=b#c", "b#c"),
         ("A='b # c' # d", "b # c"),
         ("A=$HOST ${UNSET:-d} $$", "h d $"),

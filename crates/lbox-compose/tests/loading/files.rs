@@ -32,7 +32,10 @@ volumes: {a: {driver_opts: {o: bind, device: ./a}}, b: {driver_opts: {device: tm
             "git": {"build": "https://example.test/r.git#main"},
         },
         "secrets": {"a": {"file": "/p/q/r/a"}},
-        "volumes": {"a": {"driver_opts": {"o": "bind", "device": "/p/q/r/a"}}, "b": {"driver_opts": {"device": "tmpfs"}}},
+        "volumes": {
+            "a": {"driver_opts": {"o": "bind", "device": "/p/q/r/a"}},
+            "b": {"driver_opts": {"device": "tmpfs"}},
+        },
     });
     assert_eq!(host.load_all(&["q/r/c.yml", "over.yml"]), Ok(expected));
 }
@@ -121,7 +124,7 @@ fn faults_are_named() {
 
 #[test]
 fn includes_cannot_multiply_for_ever() {
-    let level = |n| format!("include: [{n}.yml, {n}.yml, {n}.yml]\n#{}", "x".repeat(9999));
+    let level = |n| format!("include: [{n}.yml, {n}.yml, {n}.yml]");
     let host = (0..25).fold(Host::new(&level(0)), |host, n| host.with(&format!("{n}.yml"), &level(n + 1)));
-    assert_has(&host.with("25.yml", "{}").error(), "grows beyond");
+    assert_has(&host.with("25.yml", "{}").error(), "more than 256 files");
 }

@@ -9,8 +9,9 @@ use serde_json::json;
 
 use crate::Host;
 
-const PIECES: &str = "services: {s: {|}}|\n|\r\n|  |- |: |, |[|]|{|}|&a |*a|<<: |!reset |!override |---\n|'|\"|\\|#|=|\
-                      $|${|:-|:?|A|é|0|~|./|extends: |include: |volumes: |environment: |build: |compose.yml";
+const PIECES: &str = "services: {s: {|}}|\n|\r\n|  |- |: |, |[|]|{|}|&a |*a|<<: |!reset |\
+                      !override |---\n|'|\"|\\|#|=|$|${|:-|:?|A|é|0|~|./|\
+                      extends: |include: |volumes: |environment: |build: |compose.yml";
 
 fn soup() -> impl Strategy<Value = String> {
     vec(select(PIECES.split('|').collect::<Vec<_>>()), 0..16).prop_map(|pieces| pieces.concat())

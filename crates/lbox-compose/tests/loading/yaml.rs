@@ -35,6 +35,8 @@ fn faults_have_a_place_and_a_cause() {
         ("- a", ":1:1:", "is a map, but this is a list"),
         ("a:\n  b: c: d", ":2:", "not valid YAML"),
         ("a:\n\tb: c", ":2:", "indent with spaces"),
+        ("a:\n  b:\u{a0}c", ":2:3:", "no-break space"),
+        ("a:\n\u{a0}\u{a0}b: c", ":2:1:", "no-break space"),
         ("a: *none", ":1:4:", "anchor"),
         ("a: &a [*a]", ":1:8:", "inside its own anchor"),
         ("a: 1\nb: 2\na: 3", ":3:1:", "already on line 1"),
@@ -59,5 +61,6 @@ fn small_files_cannot_become_huge_or_deep() {
     assert_has(&Host::new(&chain(100, |n| format!("[*a{n}]"))).error(), "nest more than");
     assert_has(&Host::new(&format!("a: {}{}", "[".repeat(100), "]".repeat(100))).error(), "nest more than");
     assert_has(&Host::new(&format!("a:\n{}x", "- ".repeat(100_000))).error(), "nest");
+    assert_has(&Host::new(&"--- {}\n".repeat(999)).error(), "more than 256 files and documents");
     assert_has(&Host::new(&"#".repeat(2 << 20)).error(), "larger than 1 MiB");
 }
