@@ -23,7 +23,7 @@ services:
   app:
     <<: *base
     command: [sh, -c, 'trap "sleep 0.2; echo app stops >> story; exit" TERM; echo app >> story; sleep 7002 & wait']
-    healthcheck: { test: grep app story }
+    healthcheck: { test: grep app story, interval: 100ms, start_period: 1h, start_interval: 100ms }
     depends_on:
       migrate: { condition: service_completed_successfully }
       extra: { condition: service_completed_successfully, required: false }
@@ -51,7 +51,8 @@ fn services_start_in_order_and_stop_in_reverse() {
         world.processes().iter().filter(|process| process.command.starts_with("sleep 700")).count() == 3
     });
     assert_eq!(project.read("story"), "db\nmigrate\napp\ndeaf\n");
-    assert!(state(&project, "db").contains(" healthy"));
+    let db = state(&project, "db");
+    assert!(db.contains("healthy") && !db.contains("unhealthy"), "{db}");
     project.lbox(["exec", "--service", "migrate", "--", "true"]).fails().says("not running: exited (0)");
 
     project.lbox(["stop"]).ok();

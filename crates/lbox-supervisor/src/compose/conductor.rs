@@ -42,6 +42,7 @@ impl Conductor {
         own: &Init,
         mut siblings: BTreeMap<String, Init>,
         logs: ServiceLogs,
+        is_first_start: bool,
     ) -> Result<Option<Self>> {
         let Some(compose) = &plan.compose else { return Ok(None) };
         let role = Role {
@@ -62,7 +63,12 @@ impl Conductor {
         }
         let members =
             [&compose.own].into_iter().chain(compose.siblings.iter().map(|sibling| &sibling.member));
-        Ok(Some(Self { machine: Machine::new(members.cloned()), players, logs, outcome: None }))
+        Ok(Some(Self {
+            machine: Machine::new(members.cloned(), is_first_start),
+            players,
+            logs,
+            outcome: None,
+        }))
     }
 
     /// Call [`Self::attend`] when one of these is readable, or after [`Self::patience`].

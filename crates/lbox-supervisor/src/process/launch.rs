@@ -68,12 +68,14 @@ pub(super) fn launch(
         format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
     }));
     forward_ports(&dir, plan, &mut notices)?;
-    let conductor = Conductor::new(plan, &init, siblings, logs)?;
+    let saved = dir.record()?;
+    let is_first_start = saved.as_ref().is_none_or(|saved| saved.generation != record.generation);
+    let conductor = Conductor::new(plan, &init, siblings, logs, is_first_start)?;
     if let (None, Some(main)) = (&conductor, &plan.main_command) {
         start_main_command(&init, plan, main)?;
     }
 
-    if dir.record()?.as_ref() != Some(record) {
+    if saved.as_ref() != Some(record) {
         dir.save(record)?;
     }
     log.say("started");

@@ -10,6 +10,9 @@ use crate::compose::Health;
 
 /// The bounds of the pause between early checks, which grows with the wait.
 const EARLY_PAUSES: (Duration, Duration) = (Duration::from_millis(10), Duration::from_secs(1));
+/// On its first start, a database's image fills it through a short-lived server that passes the usual
+/// checks. Docker's pace mostly misses that one, so there early checks must pass for this long.
+const FIRST_PROOF: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(super) struct Monitor {
@@ -19,6 +22,9 @@ pub(super) struct Monitor {
     due: Instant,
     /// When the next check is due if something waits for the service.
     early: Instant,
+    /// How long early checks must pass without a break, and since when they have.
+    proof: Duration,
+    passing_since: Option<Instant>,
     running: Option<Check>,
     failures: u32,
     pub health: Health,
@@ -32,10 +38,19 @@ struct Check {
 }
 
 impl Monitor {
-    pub fn new(rules: HealthCheck, now: Instant) -> Self {
-        let (health, last_output) = (Health::Starting, String::new());
-        let mut monitor =
-            Self { rules, since: now, due: now, early: now, running: None, failures: 0, health, last_output };
+    pub fn new(rules: HealthCheck, is_first_start: bool, now: Instant) -> Self {
+        let mut monitor = Self {
+            rules,
+            since: now,
+            due: now,
+            early: now,
+            proof: if is_first_start { FIRST_PROOF } else { Duration::ZERO },
+            passing_since: None,
+            running: None,
+            failures: 0,
+            health: Health::Starting,
+            last_output: String::new(),
+        };
         monitor.schedule(now);
         monitor
     }
@@ -63,7 +78,9 @@ impl Monitor {
         let Some(Check { began, .. }) = self.running.take_if(|check| check.number == number) else { return };
         let was_due = began >= self.due;
         self.last_output = output;
-        if passed {
+        self.passing_since = passed.then(|| self.passing_since.unwrap_or(now));
+        let is_proven = self.passing_since.is_some_and(|since| was_due || now - since >= self.proof);
+        if is_proven {
             (self.health, self.failures) = (Health::Healthy, 0);
         } else if was_due && !self.is_warming_up(began) {
             self.failures = self.failures.saturating_add(1);
@@ -71,7 +88,7 @@ impl Monitor {
                 self.health = Health::Unhealthy;
             }
         }
-        if passed || was_due {
+        if is_proven || was_due {
             self.schedule(now);
         }
         self.early = now + ((now - self.since) / 8).clamp(EARLY_PAUSES.0, EARLY_PAUSES.1);

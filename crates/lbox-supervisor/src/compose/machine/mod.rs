@@ -48,8 +48,9 @@ pub(super) struct Failure {
 }
 
 impl Machine {
-    pub fn new(members: impl IntoIterator<Item = Member>) -> Self {
-        let services: Vec<_> = members.into_iter().map(Service::new).collect();
+    pub fn new(members: impl IntoIterator<Item = Member>, is_first_start: bool) -> Self {
+        let services: Vec<_> =
+            members.into_iter().map(|member| Service::new(member, is_first_start)).collect();
         let stops = vec![Stop::NotBegun; services.len()];
         Self { services, stops, is_stopping: false, tolerated: Vec::new(), outcome: None }
     }

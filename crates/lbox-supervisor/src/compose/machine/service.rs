@@ -24,6 +24,7 @@ pub(super) struct Service {
     pub phase: Phase,
     /// What it has decided and nobody has carried out yet.
     pub actions: Vec<Action>,
+    is_first_start: bool,
     last_status: Option<u8>,
     restarts: u32,
     pause: Duration,
@@ -41,9 +42,18 @@ pub(super) enum Phase {
 }
 
 impl Service {
-    pub fn new(member: Member) -> Self {
+    pub fn new(member: Member, is_first_start: bool) -> Self {
         let (phase, actions) = (Phase::Waiting, Vec::new());
-        Self { member, phase, actions, last_status: None, restarts: 0, pause: PAUSES.0, checks: 0 }
+        Self {
+            member,
+            phase,
+            actions,
+            is_first_start,
+            last_status: None,
+            restarts: 0,
+            pause: PAUSES.0,
+            checks: 0,
+        }
     }
 
     pub fn start(&mut self, now: Instant) {
@@ -61,7 +71,8 @@ impl Service {
     pub fn hear(&mut self, news: News, may_restart: bool, now: Instant) {
         match (&mut self.phase, news) {
             (Phase::Starting { .. }, News::Started) => {
-                let monitor = self.member.health_check.clone().map(|rules| Monitor::new(rules, now));
+                let rules = self.member.health_check.clone();
+                let monitor = rules.map(|rules| Monitor::new(rules, self.is_first_start, now));
                 self.phase = Phase::Running { since: now, monitor };
             }
             (Phase::Starting { .. }, News::NotStarted(why)) => {

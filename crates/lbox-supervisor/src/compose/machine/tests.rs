@@ -19,8 +19,12 @@ struct Rig {
 
 impl Rig {
     fn new(members: impl IntoIterator<Item = Member>) -> Self {
+        Self::with(Machine::new(members, false))
+    }
+
+    fn with(machine: Machine) -> Self {
         let now = Instant::now();
-        let mut rig = Self { machine: Machine::new(members), zero: now, now, done: Vec::new(), check: 0 };
+        let mut rig = Self { machine, zero: now, now, done: Vec::new(), check: 0 };
         rig.advance();
         rig
     }
@@ -132,6 +136,7 @@ fn early_checks_are_frequent_and_bring_no_failure_forward() {
         let mut rig = Rig::new([service("app", &[("db", Healthy)]), checked("db", start_period * SECOND)]);
         rig.answer(1, false);
         assert_eq!(rig.sleep(), Duration::from_millis(10));
+        rig.answer(1, false);
         while rig.failure().is_none() {
             assert!(rig.sleep() <= SECOND);
             rig.answer(1, false);
@@ -139,6 +144,20 @@ fn early_checks_are_frequent_and_bring_no_failure_forward() {
         assert_eq!(rig.now - rig.zero, seconds * SECOND);
         assert_eq!(rig.failure().unwrap(), "the service db is unhealthy (its health check: says so)");
     }
+}
+
+#[test]
+fn on_a_first_start_a_short_spell_of_health_is_not_believed() {
+    let members = [service("app", &[("db", Healthy)]), checked("db", Duration::ZERO)];
+    let mut rig = Rig::with(Machine::new(members, true));
+    loop {
+        rig.answer(1, !(SECOND..2 * SECOND).contains(&(rig.now - rig.zero)));
+        if rig.state(1) == "healthy" {
+            break;
+        }
+        rig.sleep();
+    }
+    assert_eq!((rig.now - rig.zero).as_secs(), 4);
 }
 
 #[test]
@@ -222,7 +241,7 @@ fn a_crash_loop_fails_the_start_unless_the_file_bounds_it() {
 
 #[test]
 fn an_init_that_is_silent_or_gone_fails_the_start() {
-    let mut machine = Machine::new([service("app", &[])]);
+    let mut machine = Machine::new([service("app", &[])], false);
     machine.advance(Instant::now());
     machine.advance(machine.deadline().unwrap());
     assert!(matches!(machine.outcome(), Some(Err(failure)) if failure.what.contains("does not answer")));
