@@ -79,7 +79,8 @@ impl Reading<'_> {
         service.unhonoured = self.take_unhonoured();
 
         if service.image.is_none() && service.build.is_none() {
-            return Err(node.key_place.error(format!("service `{name}` needs an `image` or a `build`")));
+            let why = if node.get("provider").is_some() { ", as lbox runs no `provider`" } else { "" };
+            return Err(node.key_place.error(format!("service `{name}` needs an `image` or a `build`{why}")));
         }
         if service.network_mode != NetworkMode::Networks && !service.networks.is_empty() {
             return Err(node.key_place.error("keep only one of `network_mode` and `networks`"));

@@ -1,7 +1,7 @@
 //! Plain values. An error shows the line as it was written, and never what a variable put there.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use devcontainer_schema::parse_size;
@@ -66,7 +66,9 @@ pub(super) fn path(node: &Node) -> Result<PathBuf> {
 
 /// Loading has made every path absolute that it could.
 pub(super) fn absolute(node: &Node, path: &str) -> Result<PathBuf> {
-    path.starts_with('/').then(|| path.into()).ok_or_else(|| expected(node, "an absolute path"))
+    path.starts_with('/')
+        .then(|| Path::new(path).components().collect())
+        .ok_or_else(|| expected(node, "an absolute path"))
 }
 
 pub(super) fn boolean(node: &Node) -> Result<bool> {
