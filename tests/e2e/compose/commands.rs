@@ -147,3 +147,23 @@ fn images_are_built_or_pulled_once_and_then_pinned() {
     project.lbox(["rebuild", "--pull"]).ok();
     assert_eq!(versions(), "3\ntwo\n");
 }
+
+#[test]
+fn initialize_command_may_write_what_compose_reads() {
+    let world = World::new();
+    let project = project_with(
+        &world,
+        "services:
+          app: { image: '${IMAGE:?}', command: sleep infinity, volumes: ['..:/workspace'] }
+          db: { image: '${IMAGE}', command: sleep infinity, volumes: ['../../shared:/shared'] }",
+        json!({ "initializeCommand": format!("echo IMAGE={BUSYBOX} > .devcontainer/.env") }),
+    );
+    world.user.create_folder(&world.user.home.join("shared"));
+    project.lbox(["up", "--trust"]).ok();
+
+    // A link that only a sibling could have made is not followed, unlike the user's own.
+    in_service(&project, "db", "ln -s .. /shared/link");
+    world.lbox(["up", "shared/link/shop"]).fails().says("link");
+    world.command("ln").args(["-s", ".", "mine"]).ok();
+    world.lbox(["up", "mine/shop"]).ok();
+}

@@ -8,6 +8,8 @@
 //!         volumes/        anonymous volumes
 //!         files.json      whose ids they are stored under
 //!         progress.json   which lifecycle commands have run
+//!         services/NAME/  each Compose sibling's changes/, work/ and files.json
+//!     service-volumes/    each sibling's anonymous volumes, which survive a rebuild
 //!     editor/             the editor's settings and extensions
 //!     engine/             Podman's store, kept like a volume
 //!     editor.json         its address
@@ -39,6 +41,7 @@ use lbox_runtime::ids::Outer;
 pub use record::{PinnedImage, Record};
 
 const FILES: &str = "files-";
+const SERVICE_LOGS: &str = "service-logs";
 
 /// The place of one project's box, which may not exist yet.
 #[derive(Debug, Clone)]
@@ -124,7 +127,7 @@ impl BoxDir {
 
     /// Like [`Self::logs`], for a Compose service other than the dev container.
     pub fn service_logs(&self, name: &str) -> [PathBuf; 2] {
-        ["log.old", "log"].map(|file| self.path().join("service-logs").join(name).join(file))
+        ["log.old", "log"].map(|file| self.path().join(SERVICE_LOGS).join(name).join(file))
     }
 
     /// When the box last started: each supervisor makes its socket anew.
@@ -149,6 +152,12 @@ impl BoxDir {
     /// Keeps other commands from starting, rebuilding or removing this box until the file is dropped.
     pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
         self.take_lock("change", on_wait)
+    }
+
+    /// Also true while the box starts or stops, when [`crate::Running::find`] finds nothing.
+    pub fn has_supervisor(&self) -> bool {
+        File::open(self.lock_path("run"))
+            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     /// Waits until no supervisor runs, and keeps it so.
@@ -204,14 +213,16 @@ impl BoxDir {
         act(&fd_path(&folder).join(socket.name()))
     }
 
-    /// Deletes the files of every generation but the record's, or the whole folder if it has no record.
+    /// Deletes the generations and service logs that the record does not name, or all if there is no record.
     pub fn sweep(&self) -> Result<()> {
         let Some(record) = self.record()? else { return self.delete(&[self.path()]) };
         let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
         let stale = generations
             .map(|name| self.path().join(name))
             .filter(|path| *path != self.files(record.generation));
-        self.delete(&stale.collect::<Vec<_>>())
+        let logs = self.path().join(SERVICE_LOGS);
+        let gone = names_in(&logs)?.into_iter().filter(|name| !record.service_images.contains_key(name));
+        self.delete(&stale.chain(gone.map(|name| logs.join(name))).collect::<Vec<_>>())
     }
 
     /// Deletes the box, once it has stopped. Its project's named volumes stay.

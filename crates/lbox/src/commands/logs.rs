@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use clap::Args;
 use lbox_base::{Context as _, Result, text};
-use lbox_supervisor::Running;
 use serde_json::json;
 
 use crate::context::Context;
@@ -41,7 +40,7 @@ impl Logs {
         }
         let mut log = open(&current)?;
         loop {
-            let goes_on = self.follow && Running::find(&dir)?.is_some();
+            let goes_on = self.follow && dir.has_supervisor();
             let inode = |file: std::io::Result<fs::Metadata>| file.map(|file| file.ino()).ok();
             let was_replaced =
                 inode(fs::metadata(&current)).is_some_and(|now| Some(now) != inode(log.get_ref().metadata()));

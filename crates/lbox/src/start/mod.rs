@@ -6,6 +6,7 @@ mod furnish;
 mod grants;
 mod image;
 mod initialize;
+mod launch;
 pub mod lifecycle;
 mod machine;
 mod project;
@@ -14,7 +15,6 @@ mod services;
 mod siblings;
 mod trial;
 
-use std::env;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -22,16 +22,16 @@ pub use grants::GrantFlags;
 use grants::Grants;
 use image::Base;
 use lbox_base::{Report, Result};
-use lbox_plan::{Host, MountSource, Plan, Planned, State};
+use lbox_plan::{Host, Plan};
 use lbox_supervisor::boxes::{BoxDir, Record};
-use lbox_supervisor::{Launch, Running, gateway};
+use lbox_supervisor::{Running, gateway};
 pub use project::{ProjectFlags, box_name, read_project};
 pub use trial::trial;
 
 use crate::build::BuildFlags;
 use crate::context::Context;
-use crate::process::{Interrupts, Remote};
-use crate::{output, steward};
+use crate::output;
+use crate::process::Remote;
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
 #[derive(Debug)]
@@ -106,70 +106,6 @@ impl<'a> Starter<'a> {
         self.launch(record, base, grants, false)
     }
 
-    fn launch(&self, mut record: Record, base: Base, mut grants: Grants, is_new: bool) -> Result<Remote> {
-        let Planned { plan, requests, notices, requirements, env_file_names, missing_folders } =
-            grants.plan(&base.facts)?;
-        missing_folders.iter().try_for_each(|folder| lbox_plan::create_folder(folder))?;
-        record.project.env_file_names.get_or_insert(env_file_names);
-        record.service = plan.compose.as_ref().map(|compose| compose.own.name.clone());
-        record.writable.extend(writable_sources(&plan));
-        notices.iter().for_each(output::notice);
-        machine::shortfalls(&requirements, &self.context.dirs).iter().for_each(output::notice);
-        for request in requests.iter().filter(|request| request.state != State::Approved) {
-            if !request.is_initialize() || is_new {
-                output::notice(format!("not granted: {}", screen::brief(request)));
-            }
-        }
-        machine::check_access(&self.folder, &self.context.user).iter().for_each(output::advice);
-        if is_new && record.image_id.is_none() {
-            output::notice(
-                "this box shows the host's own programs, read-only, so it has no sudo and cannot install \
-                 packages; `lbox init` picks a full image",
-            );
-        }
-
-        grants.box_starts()?;
-        let avoid_id_mapping = env::var_os("LBOX_NO_IDMAP").is_some_and(|value| !value.is_empty());
-        let furnishings = furnish::furnishings(self.context, &self.folder, &plan);
-        let launch = Launch {
-            dirs: self.context.dirs.clone(),
-            record,
-            plan,
-            root: base.root,
-            siblings: base.siblings.into_iter().map(|(service, base)| (service, base.root)).collect(),
-            furnishings,
-            avoid_id_mapping,
-        };
-        let running = if launch.plan.compose.is_some() {
-            self.start_with_services(&launch, is_new)?
-        } else {
-            self.start(&launch)?
-        };
-        grants.forget_unasked()?;
-        Remote::new(self.dir.clone(), launch.record, running)
-    }
-
-    fn start(&self, launch: &Launch) -> Result<Running> {
-        let (running, notices) = Running::start(&self.dir, launch, steward::spawn(self.context, launch)?)?;
-        notices.iter().for_each(output::notice);
-        Ok(running)
-    }
-
-    /// A new box counts as made only once its services have started.
-    fn start_with_services(&self, launch: &Launch, is_new: bool) -> Result<Running> {
-        let interrupts = Interrupts::hold()?;
-        let running = self.start(launch)?;
-        let Err(report) = services::wait_or_stop(&self.dir, &running, &interrupts) else {
-            return Ok(running);
-        };
-        if !is_new {
-            return Err(report);
-        }
-        self.take_back(&launch.record).unwrap_or_else(output::notice);
-        // Any other hint would lead to the logs of a box that is gone.
-        Err(Report { hint: Some("mend that, and run the command again".into()), ..report })
-    }
-
     /// Brings what can change in a running box up to date, and names what cannot.
     fn refresh(&self, record: Record, running: Running, flags: GrantFlags) -> Result<Remote> {
         let base = Base::of_record(self.context, &self.host, &record)?;
@@ -232,16 +168,6 @@ pub fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
     let host = context.host(&record.project.folder)?;
     let base = Base::of_record(context, &host, record)?;
     Ok(Grants::load(&record.project, &host, GrantFlags::default())?.plan(&base.facts)?.plan)
-}
-
-fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
-    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
-    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
-        match &mount.source {
-            MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
-            _ => None,
-        }
-    })
 }
 
 /// The part of a Plan that only a restart can change.

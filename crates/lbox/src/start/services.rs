@@ -15,17 +15,22 @@ use crate::process::Interrupts;
 const REMINDER: Duration = Duration::from_secs(10);
 
 /// For a box that has just been started. If this fails, the box has stopped.
-pub(super) fn wait_or_stop(dir: &BoxDir, running: &Running, interrupts: &Interrupts) -> Result<()> {
-    let stop = || Running::find(dir)?.map_or(Ok(()), Running::stop);
+pub(super) fn wait_or_stop(dir: &BoxDir, running: Running, interrupts: &Interrupts) -> Result<Running> {
     let cancel = || {
         output::step("Stopping the services");
-        stop().unwrap_or_else(output::notice);
+        // The wait has the first connection.
+        let stopped = Running::find(dir).and_then(|found| found.map_or(Ok(()), Running::stop));
+        stopped.unwrap_or_else(output::notice);
     };
-    let outcome = interrupts.during(|| wait(running), cancel);
-    if outcome.is_err() {
-        stop().unwrap_or_else(output::notice);
+    let report = match interrupts.during(|| wait(&running), cancel) {
+        _ if interrupts.came() => Report::new("the start was interrupted"),
+        Ok(()) => return Ok(running),
+        Err(report) => report,
+    };
+    if dir.has_supervisor() {
+        running.stop().unwrap_or_else(output::notice);
     }
-    if interrupts.came() { stop().and(Err(Report::new("the start was interrupted"))) } else { outcome }
+    Err(report)
 }
 
 /// Returns once every service has been started, and tells of each change meanwhile.
@@ -61,13 +66,13 @@ fn narrate(news: &Receiver<Vec<ServiceStatus>>) {
 
 fn describe(ServiceStatus { name, state, .. }: &ServiceStatus) -> Option<String> {
     let news = match state {
-        ServiceState::Waiting => return None,
+        // A failure is reported with its cause.
+        ServiceState::Waiting | ServiceState::Failed { .. } => return None,
         ServiceState::Running { health: Some(Health::Starting) } => {
             "has started, and is not healthy yet".into()
         }
         ServiceState::Running { .. } | ServiceState::Restarting => format!("is {state}"),
         ServiceState::Exited { status } => format!("has ended with status {status}"),
-        ServiceState::Failed { .. } => "could not start".into(),
     };
     Some(format!("Service {name} {news}"))
 }

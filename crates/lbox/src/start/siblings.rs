@@ -19,10 +19,9 @@ pub(super) fn add_images(
         let sibling = match image {
             ServiceImage::Registry(name) => {
                 let must_pull = builder.flags.pull && !pulled.contains(&name);
+                pulled.push(name.clone());
                 let get = || Base::of_name(builder.context, &name.parse()?, must_pull);
-                let found = get();
-                pulled.push(name);
-                found.map_err(|report| report.during(format!("the service {service} has no image")))?
+                get().map_err(|report| report.during(format!("the service {service} has no image")))?
             }
             ServiceImage::Build(plan) => {
                 let Built { image, inputs } = build(builder, &service, &plan)?;

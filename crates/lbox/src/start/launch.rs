@@ -1,0 +1,95 @@
+//! The last step of every start: from the Plan to a box whose services run.
+
+use std::env;
+use std::path::PathBuf;
+
+use lbox_base::{Report, Result};
+use lbox_plan::{MountSource, Plan, Planned, State};
+use lbox_supervisor::boxes::Record;
+use lbox_supervisor::{Launch, Running};
+
+use super::grants::Grants;
+use super::image::Base;
+use super::{Starter, furnish, machine, screen, services};
+use crate::process::{Interrupts, Remote};
+use crate::{output, steward};
+
+impl Starter<'_> {
+    pub(super) fn launch(
+        &self,
+        mut record: Record,
+        base: Base,
+        mut grants: Grants,
+        is_new: bool,
+    ) -> Result<Remote> {
+        let Planned { plan, requests, notices, requirements, env_file_names, missing_folders } =
+            grants.plan(&base.facts)?;
+        missing_folders.iter().try_for_each(|folder| lbox_plan::create_folder(folder))?;
+        record.project.env_file_names.get_or_insert(env_file_names);
+        record.service = plan.compose.as_ref().map(|compose| compose.own.name.clone());
+        record.writable.extend(writable_sources(&plan));
+        notices.iter().for_each(output::notice);
+        machine::shortfalls(&requirements, &self.context.dirs).iter().for_each(output::notice);
+        for request in requests.iter().filter(|request| request.state != State::Approved) {
+            if !request.is_initialize() || is_new {
+                output::notice(format!("not granted: {}", screen::brief(request)));
+            }
+        }
+        machine::check_access(&self.folder, &self.context.user).iter().for_each(output::advice);
+        if is_new && record.image_id.is_none() {
+            output::notice(
+                "this box shows the host's own programs, read-only, so it has no sudo and cannot install \
+                 packages; `lbox init` picks a full image",
+            );
+        }
+
+        grants.box_starts()?;
+        let avoid_id_mapping = env::var_os("LBOX_NO_IDMAP").is_some_and(|value| !value.is_empty());
+        let furnishings = furnish::furnishings(self.context, &self.folder, &plan);
+        let launch = Launch {
+            dirs: self.context.dirs.clone(),
+            record,
+            plan,
+            root: base.root,
+            siblings: base.siblings.into_iter().map(|(service, base)| (service, base.root)).collect(),
+            furnishings,
+            avoid_id_mapping,
+        };
+        let running = if launch.plan.compose.is_some() {
+            self.start_with_services(&launch, is_new)?
+        } else {
+            self.start(&launch)?
+        };
+        grants.forget_unasked()?;
+        Remote::new(self.dir.clone(), launch.record, running)
+    }
+
+    fn start(&self, launch: &Launch) -> Result<Running> {
+        let (running, notices) = Running::start(&self.dir, launch, steward::spawn(self.context, launch)?)?;
+        notices.iter().for_each(output::notice);
+        Ok(running)
+    }
+
+    /// A new box counts as made only once its services have started.
+    fn start_with_services(&self, launch: &Launch, is_new: bool) -> Result<Running> {
+        let interrupts = Interrupts::hold()?;
+        services::wait_or_stop(&self.dir, self.start(launch)?, &interrupts).map_err(|report| {
+            if !is_new {
+                return report;
+            }
+            self.take_back(&launch.record).unwrap_or_else(output::notice);
+            // Any other hint would lead to the logs of a box that is gone.
+            Report { hint: Some("mend that, and run the command again".into()), ..report }
+        })
+    }
+}
+
+fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
+    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
+    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
+        match &mount.source {
+            MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
+            _ => None,
+        }
+    })
+}
