@@ -13,6 +13,7 @@ mod kernel;
 mod ledger;
 mod lifecycle;
 mod mounts;
+mod mounts_wanted;
 mod network;
 mod options;
 mod port_rules;

@@ -53,7 +53,7 @@ impl<'a> Volumes<'a> {
 
     /// Gives the volume, made if it is new, for the dev container or for the sibling of this name.
     pub fn open(&mut self, volume: &Volume, sibling: Option<&str>, at: (&Root, &str)) -> Result<Mount> {
-        let place = self.folder(volume.scope, sibling).join(&volume.name);
+        let place = self.folder(volume.scope).join(&volume.name);
         let (record, data) = (place.join("volume.json"), place.join("data"));
         let step = || format!("cannot prepare the volume {}", volume.name);
 
@@ -105,13 +105,12 @@ impl<'a> Volumes<'a> {
         File::open(&data).and_then(Mount::bind_open).with_context(step)
     }
 
-    fn folder(&self, scope: VolumeScope, sibling: Option<&str>) -> PathBuf {
-        match (scope, sibling) {
-            (VolumeScope::Anonymous, None) => self.dir.files(self.launch.record.generation).join("volumes"),
-            // As under Compose, these survive a rebuild: a database's image keeps its data in one.
-            (VolumeScope::Anonymous, Some(name)) => self.dir.path().join("service-volumes").join(name),
-            (VolumeScope::Project, _) => self.dir.project_volumes(),
-            (VolumeScope::Shared, _) => self.launch.dirs.data.join("volumes/shared"),
+    fn folder(&self, scope: VolumeScope) -> PathBuf {
+        match scope {
+            VolumeScope::Anonymous => self.dir.files(self.launch.record.generation).join("volumes"),
+            VolumeScope::Sibling => self.dir.path().join("service-volumes"),
+            VolumeScope::Project => self.dir.project_volumes(),
+            VolumeScope::Shared => self.launch.dirs.data.join("volumes/shared"),
         }
     }
 }
