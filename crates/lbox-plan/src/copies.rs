@@ -58,8 +58,14 @@ impl Copies {
         self.contents().files.is_empty()
     }
 
-    pub(crate) fn found_none(&self) -> bool {
-        self.contents().files.values().all(|copy| copy.text.is_none())
+    /// The real paths of the files that were there.
+    pub(crate) fn found(&self) -> Vec<PathBuf> {
+        self.contents()
+            .files
+            .values()
+            .filter(|copy| copy.text.is_some())
+            .map(|copy| copy.real.clone())
+            .collect()
     }
 
     pub(crate) fn age(&self) -> Age {

@@ -2,7 +2,7 @@
 //! drop any of it unasked.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lbox_base::text::one_line;
 
@@ -17,6 +17,8 @@ pub struct Limits {
     /// The Compose services that have no way out.
     closed: BTreeSet<String>,
     open: BTreeSet<String>,
+    /// What the Compose files read of the host.
+    files: Vec<PathBuf>,
     /// False if Compose gives the dev container none.
     has_way_out: bool,
     /// With no `--image` that says so.
@@ -42,6 +44,7 @@ impl Limits {
         Self {
             closed,
             open,
+            files: project.compose_files.found(),
             has_way_out: !is_closed,
             network: plan.network.mode,
             services: plan.services.clone(),
@@ -65,8 +68,9 @@ impl Limits {
         if new.falls_to_host_image && !self.falls_to_host_image {
             found.push("with no configuration, the box sees the host's own programs".into());
         }
-        let is_guard = |mount: &&Mount| mount.read_only || bound(mount) == Some(Path::new("/dev/null"));
+        let is_guard = |mount: &&Mount| mount.read_only || is_blank(mount);
         found.extend(self.mounts.iter().filter(is_guard).filter_map(|guard| self.fate_of(guard, new)));
+        found.extend(self.hidden().flat_map(|path| self.sightings(&path, new)));
         found.iter().map(|line| one_line(line)).collect()
     }
 
@@ -78,6 +82,35 @@ impl Limits {
             gained.map(|name| format!("the service {name} gets a way to the internet")).collect();
         if found.is_empty() && new.has_way_out && !self.has_way_out {
             found.push("the box gets a way to the internet".into());
+        }
+        found
+    }
+
+    /// The host's files that a mount of `/dev/null` covers.
+    fn hidden(&self) -> impl Iterator<Item = PathBuf> {
+        self.mounts.iter().filter(|mount| is_blank(mount)).filter_map(|blank| {
+            let below = |mount: &Mount| {
+                Some(bound(mount)?.join(Path::new(&blank.target).strip_prefix(&mount.target).ok()?))
+            };
+            self.mounts.iter().rev().filter(|mount| !is_blank(mount)).find_map(below)
+        })
+    }
+
+    /// The new ways to a hidden file.
+    fn sightings(&self, hidden: &Path, new: &Self) -> Vec<String> {
+        let shown = hidden.display();
+        let is_covered =
+            |place: &PathBuf| new.mounts.iter().any(|it| is_blank(it) && Path::new(&it.target) == place);
+        let place =
+            |mount: &Mount| Some(Path::new(&mount.target).join(hidden.strip_prefix(bound(mount)?).ok()?));
+        let places = new.mounts.iter().filter(|mount| !self.mounts.contains(mount)).filter_map(place);
+        let mut found: Vec<_> = places
+            .filter(|place| !is_covered(place))
+            .map(|place| format!("the hidden file {shown} appears at {}", place.display()))
+            .collect();
+        let reads = |limits: &Self| limits.files.iter().any(|file| file == hidden);
+        if reads(new) && !reads(self) {
+            found.push(format!("the Compose files read the hidden file {shown}"));
         }
         found
     }
@@ -104,6 +137,10 @@ impl Limits {
         let other = added.find(|mount| bound(mount).is_some_and(overlaps))?;
         Some(format!("what is read-only at {target} becomes writable at {}", other.target))
     }
+}
+
+fn is_blank(mount: &Mount) -> bool {
+    bound(mount) == Some(Path::new("/dev/null"))
 }
 
 fn bound(mount: &Mount) -> Option<&Path> {

@@ -49,7 +49,7 @@ pub fn compose_outline(project: &Project, host: &Host) -> Result<Option<ComposeO
             }
         }
         Ok(None) => unread("their files wait for a grant, or for initializeCommand"),
-        Err(report) if project.compose_files.found_none() => unread(&report.message),
+        Err(report) if project.compose_files.found().is_empty() => unread(&report.message),
         Err(report) => return Err(report),
     }))
 }

@@ -87,6 +87,13 @@ fn a_rebuild_notices_what_any_service_gains() {
         loosened(&both, &both.replace(":ro", "").replace("db", "other")).contains("writable at other:/c")
     );
     assert_eq!(loosened(&both, "app: { image: a }, cache: { image: c }"), "");
+
+    world.write("home/project/keys", "A=1");
+    let hiding = "app: { image: a, volumes: ['.:/c', '/dev/null:/c/keys'] }";
+    let beside = |keys: &str| loosened(hiding, &format!("{hiding}, db: {{ image: b, {keys} }}"));
+    assert!(beside("volumes: ['.:/d']").ends_with("keys appears at db:/d/keys"));
+    assert!(beside("env_file: keys").starts_with("the Compose files read the hidden file"));
+    assert_eq!(beside("volumes: ['.:/d', '/dev/null:/d/keys']"), "");
 }
 
 #[test]
