@@ -87,7 +87,9 @@ pub struct HealthCheck {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Restart {
     Never,
-    OnFailure { limit: Option<u32> },
+    OnFailure {
+        limit: Option<u32>,
+    },
     /// `always` and `unless-stopped`.
     Always,
 }

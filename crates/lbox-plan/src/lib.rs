@@ -44,7 +44,10 @@ pub use host::{Host, ImageFacts, ImageHealthCheck};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
-pub use planner::{ComposeOutline, ServiceOutline, compose_outline, ImageSource, Planned, ServiceImage, Survey, build_outline, build_plan, image_source, plan, service_images, survey};
+pub use planner::{
+    ComposeOutline, ImageSource, Planned, ServiceImage, ServiceOutline, Survey, build_outline, build_plan,
+    compose_outline, image_source, plan, service_images, survey,
+};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
 pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};

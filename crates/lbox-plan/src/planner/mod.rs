@@ -27,8 +27,8 @@ use std::path::PathBuf;
 use lbox_base::Result;
 
 pub use self::build::{build_outline, build_plan};
-pub use self::compose::{ServiceImage, service_images};
 pub use self::compose::{ComposeOutline, ServiceOutline, compose_outline};
+pub use self::compose::{ServiceImage, service_images};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;

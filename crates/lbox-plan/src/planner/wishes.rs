@@ -62,17 +62,7 @@ impl<'a> Wishes<'a> {
             options = compose::options(&stack.own, stack, image, ledger)?;
             own::yield_to(&merged, &mut options);
         }
-        Ok(Self {
-            project,
-            image,
-            parsed,
-            config,
-            merged,
-            options,
-            workspace_folder,
-            workspace_mount,
-            stack,
-        })
+        Ok(Self { project, image, parsed, config, merged, options, workspace_folder, workspace_mount, stack })
     }
 
     pub fn source_of_options(&self) -> Source {

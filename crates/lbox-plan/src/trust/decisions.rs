@@ -187,7 +187,13 @@ mod tests {
     use crate::testing::World;
 
     fn request(grant: Grant) -> Request {
-        Request { description: grant.description(), grant, source: Source::File, service: None, state: State::Undecided }
+        Request {
+            description: grant.description(),
+            grant,
+            source: Source::File,
+            service: None,
+            state: State::Undecided,
+        }
     }
 
     fn variable(name: impl ToString) -> Request {

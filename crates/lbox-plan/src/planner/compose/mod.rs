@@ -17,7 +17,7 @@ mod volumes;
 
 pub use self::images::{ServiceImage, service_images};
 pub(super) use self::images::{ask_for_builds, build_terms};
-pub(super) use self::siblings::{command, compose};
-pub(super) use self::terms::options;
 pub use self::outline::{ComposeOutline, ServiceOutline, compose_outline};
+pub(super) use self::siblings::{command, compose};
 pub(super) use self::stack::Stack;
+pub(super) use self::terms::options;

@@ -169,9 +169,7 @@ fn what_an_image_flag_replaces_is_named() {
         let mut project = world.project(text);
         if text.contains("Compose") {
             let refusal = source(&project).unwrap_err();
-            assert!(
-                refusal.message.contains("c.yml"), "{refusal}"
-            );
+            assert!(refusal.message.contains("c.yml"), "{refusal}");
         } else {
             assert_eq!(source(&project), Ok(ImageSource::Dockerfile));
         }
