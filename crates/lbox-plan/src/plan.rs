@@ -138,7 +138,7 @@ pub struct Volume {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum VolumeScope {
-    /// Has no name of its own, and goes with the box's files. A sibling's stays until the box is removed.
+    /// Has no name of its own, and goes with the box's files.
     Anonymous,
     /// An anonymous volume of a Compose sibling. Survives a rebuild, and goes with the box.
     Sibling,

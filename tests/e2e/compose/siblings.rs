@@ -147,3 +147,18 @@ fn started_by_root_a_sibling_writes_the_workspace_without_being_root() {
     assert_eq!(sleepers.len(), 2);
     assert!(sleepers.iter().all(|process| process.uid != 0), "{sleepers:?}");
 }
+
+#[test]
+fn a_sibling_that_mounts_the_docker_socket_gets_the_private_engine() {
+    let world = World::new();
+    let compose = "
+services:
+  app: { image: BUSYBOX, command: sleep 1000, volumes: ['..:/workspace'] }
+  proxy: { image: DEBIAN, command: sleep 1000, volumes: ['/var/run/docker.sock:/var/run/docker.sock:ro'] }
+";
+    let project = project(&world, &compose.replace("DEBIAN", DEBIAN));
+    project.lbox(["up", "--trust"]).ok();
+    let ask = "curl --silent --show-error --unix-socket /var/run/docker.sock http://localhost/version";
+    sh(&project, "proxy", ask).ok().prints("Podman Engine");
+    assert_eq!(world.processes_with("internal engine").len(), 1);
+}

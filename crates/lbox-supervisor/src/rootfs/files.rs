@@ -1,18 +1,14 @@
-//! A container's own files: an overlay of its changes on its image, on which the files with the remote
-//! user's ids belong to the host user.
+//! The dev container's own files, and the remote user whom they name.
 
-use std::fs::{self, File};
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use lbox_base::stored::Stored;
-use lbox_base::{Context, Dirs, Result};
+use lbox_base::Result;
 use lbox_plan::Plan;
-use lbox_runtime::fs::{Mount, Overlay, Root, SetId, Stage, Upper, change_owners};
-use lbox_runtime::ids::{Account, RemoteIds, stored_id};
-use serde::{Deserialize, Serialize};
+use lbox_runtime::fs::{Root, Stage};
+use lbox_runtime::ids::{Account, RemoteIds};
 
-use super::{host_image, kept, reown};
+use super::layout::{Image, Layout, Mapping, Owners, overlay};
+use super::{host_image, kept};
 use crate::boxes::{BoxDir, remove_all};
 use crate::{Launch, RootSource};
 
@@ -22,44 +18,6 @@ pub(super) struct Files {
     pub ids: RemoteIds,
     pub account: Account,
     pub mapping: Mapping,
-}
-
-/// The namespace for id-mapped mounts, or none if they cannot be made. One trial serves a whole box.
-#[derive(Debug)]
-pub(super) struct Mapping(Option<Option<OwnedFd>>);
-
-/// `files.json`.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Layout {
-    ids: RemoteIds,
-    owners: Owners,
-    /// The remote user's, when the box was made. Empty for a sibling.
-    pub home: String,
-}
-
-/// How the remote user's files are stored among the changes.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Owners {
-    /// As in an image. An id-mapped mount shows them as the host user's.
-    Mapped,
-    /// As the host user's, above a layer that does the same for the image's files.
-    Reowned,
-}
-
-impl Stored for Layout {
-    const VERSION: u32 = 1;
-}
-
-impl Layout {
-    pub fn of(files: &Path) -> Result<Option<Self>> {
-        Self::load(&files.join("files.json"))
-    }
-
-    fn save_if_changed(&self, before: Option<&Self>, files: &Path) -> Result<()> {
-        if before == Some(self) { Ok(()) } else { self.save(&files.join("files.json")) }
-    }
 }
 
 impl Files {
@@ -79,7 +37,7 @@ impl Files {
             remove_all(&files)?;
         }
 
-        let mut mapping = Mapping(launch.avoid_id_mapping.then_some(None));
+        let mut mapping = Mapping::new(launch.avoid_id_mapping);
         let (root, layout) = match &launch.root {
             RootSource::Host { user } => mount_host(launch, &files, stage, user, before.as_ref())?,
             RootSource::Image { id, layers } => {
@@ -103,20 +61,6 @@ impl Files {
         }
         Ok(Self { account, root, ids: layout.ids, mapping })
     }
-}
-
-/// Mounts a sibling's files, which are stored under the dev container's `ids`.
-pub(super) fn mount_sibling(
-    image: &Image<'_>,
-    files: &Path,
-    stage: &Stage,
-    ids: RemoteIds,
-    mapping: &mut Mapping,
-) -> Result<Root> {
-    let before = Layout::of(files)?;
-    let (root, layout) = image.mount(files, stage, before.as_ref(), mapping, |_| Ok((ids, String::new())))?;
-    layout.save_if_changed(before.as_ref(), files)?;
-    Ok(root)
 }
 
 /// A box that has renamed or deleted an account must still start, or nobody could mend it.
@@ -164,87 +108,4 @@ fn mount_host(
         host_image::populate(&root, user, layout.ids)?;
     }
     Ok((root, layout))
-}
-
-#[derive(Debug)]
-pub(super) struct Image<'a> {
-    pub dirs: &'a Dirs,
-    pub id: &'a str,
-    pub layers: &'a [PathBuf],
-}
-
-impl Image<'_> {
-    /// For new files, `identify` gives the remote user's ids and home, from what the image holds.
-    fn mount(
-        &self,
-        files: &Path,
-        stage: &Stage,
-        before: Option<&Layout>,
-        mapping: &mut Mapping,
-        identify: impl FnOnce(&Root) -> Result<(RemoteIds, String)>,
-    ) -> Result<(Root, Layout)> {
-        let Self { dirs, id, layers } = *self;
-        let content = Overlay { layers, upper: None }.mount(stage, "image")?;
-        let mut layout = match before {
-            Some(layout) => layout.clone(),
-            None => identify(&content).map(|(ids, home)| Layout { ids, owners: Owners::Mapped, home })?,
-        };
-
-        if layout.owners == Owners::Mapped {
-            if let Some(maps) = mapping.find(&content, layout.ids)? {
-                let merged = overlay(files, stage, layers, &layout)?;
-                let mapped = Mount::bind_open(&merged).and_then(|mount| mount.map_ids(maps).map(|()| mount));
-                let place = stage.dir("mapped")?;
-                mapped.context("cannot map the box's ids")?.attach_at(&place)?;
-                return Ok((Root::open(&place)?, layout));
-            }
-            layout.owners = Owners::Reowned;
-            if before.is_some() {
-                // The box was made under a kernel that could map ids.
-                let convert = || {
-                    change_owners(File::open(files.join("changes"))?, SetId::Keep, &|owner| {
-                        layout.ids.to_host_user(owner)
-                    })
-                };
-                convert().context("cannot adapt the box's files to this kernel")?;
-            }
-        }
-        let layers = [layers, &[reown::layer(dirs, id, &content, layout.ids)?]].concat();
-        Ok((overlay(files, stage, &layers, &layout)?, layout))
-    }
-}
-
-impl Mapping {
-    fn find(&mut self, overlay: &Root, ids: RemoteIds) -> Result<Option<&OwnedFd>> {
-        let found = self.0.take().map_or_else(|| id_mapping(overlay, ids), Ok)?;
-        Ok(self.0.insert(found).as_ref())
-    }
-}
-
-/// The namespace for an id-mapped mount, if this kernel can make one of an overlay.
-fn id_mapping(overlay: &Root, ids: RemoteIds) -> Result<Option<OwnedFd>> {
-    let maps = ids.mount_maps().namespace()?;
-    Ok(Mount::bind_open(overlay).and_then(|trial| trial.map_ids(&maps)).is_ok().then_some(maps))
-}
-
-/// Mounts an overlay in `scratch` as a box would, and tells whether its ids can be mapped.
-pub fn can_map_ids(scratch: &Path, stage: &Stage) -> Result<bool> {
-    let layout = Layout { ids: host_image::IDS, owners: Owners::Mapped, home: String::new() };
-    Ok(id_mapping(&overlay(scratch, stage, &[], &layout)?, layout.ids)?.is_some())
-}
-
-fn overlay(files: &Path, stage: &Stage, layers: &[PathBuf], layout: &Layout) -> Result<Root> {
-    let (changes, work) = (files.join("changes"), files.join("work"));
-    Dirs::create_private(&work)?;
-    if !changes.exists() {
-        // This folder is the box's `/`.
-        let (uid, gid) = match layout.owners {
-            Owners::Mapped => (stored_id(0), stored_id(0)),
-            Owners::Reowned => layout.ids.in_outer(0, 0),
-        };
-        fs::create_dir(&changes)
-            .and_then(|()| std::os::unix::fs::chown(&changes, Some(uid), Some(gid)))
-            .with_context(|| format!("cannot create {}", changes.display()))?;
-    }
-    Overlay { layers, upper: Some(Upper { changes: &changes, work: &work }) }.mount(stage, "merged")
 }

@@ -16,7 +16,7 @@ use lbox_runtime::fs::{Kind, Root, copy_entry, copy_tree};
 use lbox_runtime::ids::HOST_USER;
 use rustix::fs::{OFlags, readlinkat};
 
-use super::files::Layout;
+use super::layout::Layout;
 
 const MAX_LINKS: usize = 40;
 

@@ -5,6 +5,7 @@ mod files;
 pub(crate) mod furnishings;
 pub mod host_image;
 mod kept;
+mod layout;
 mod mounts;
 mod pin;
 mod reown;
@@ -21,7 +22,7 @@ use std::path::PathBuf;
 
 pub(crate) use binds::Binds;
 use files::Files;
-pub use files::can_map_ids;
+pub use layout::can_map_ids;
 use lbox_base::{Report, Result};
 use lbox_plan::{Plan, Service};
 use lbox_runtime::fs::{Root, Stage};

@@ -7,7 +7,7 @@ use lbox_plan::Sibling;
 use lbox_runtime::fs::{Root, Stage};
 
 use super::System;
-use super::files::{Image, Mapping, mount_sibling};
+use super::layout::{Image, Layout, Mapping};
 use super::mounts::{Mounter, Sources};
 use crate::boxes::BoxDir;
 use crate::{Launch, RootSource};
@@ -33,7 +33,11 @@ impl SiblingRoot {
         let own = format!("services/{name}");
         let (files, stage) = (dir.files(launch.record.generation).join(&own), stage.within(&own));
         let image = Image { dirs: &launch.dirs, id, layers };
-        let root = mount_sibling(&image, &files, &stage, sources.ids, mapping)?;
+        let before = Layout::of(&files)?;
+        // Its files are stored under the dev container's ids, whoever has them in this image.
+        let identify = |_: &Root| Ok((sources.ids, String::new()));
+        let (root, layout) = image.mount(&files, &stage, before.as_ref(), mapping, identify)?;
+        layout.save_if_changed(before.as_ref(), &files)?;
 
         let mounts = sources.open(&sibling.mounts, (&root, &stage), Mounter::Sibling(name))?;
         let system = System::of_sibling(sibling, &launch.plan, sources.ids);
