@@ -16,6 +16,7 @@ pub struct Service {
     pub image: Option<String>,
     pub build: Option<Build>,
     pub platform: Option<String>,
+    /// lbox pulls what is missing, so a policy that asks for anything else is in `unhonoured` too.
     pub pull_policy: Option<String>,
     pub profiles: Vec<String>,
 
@@ -30,8 +31,6 @@ pub struct Service {
     /// Not read yet. A later one wins.
     pub env_file: Vec<EnvFile>,
     pub init: Option<bool>,
-    pub tty: bool,
-    pub stdin_open: bool,
 
     /// From `volumes`, then from `tmpfs`.
     pub mounts: Vec<Mount>,

@@ -22,6 +22,7 @@ pub fn differences(project: &Project, model: &Model, mut theirs: Value) -> Vec<S
         for key in &service.unhonoured {
             let key = key.replace("volumes.", "volumes.*.").replace("networks.", "networks.*.");
             remove(&mut theirs["services"][name], &key);
+            remove(&mut ours["services"][name], &key);
         }
     }
     let named = model.warnings.iter().filter_map(|warning| warning.strip_prefix("lbox does not honour "));

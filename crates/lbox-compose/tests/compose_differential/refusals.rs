@@ -67,9 +67,15 @@ fn an_error_keeps_a_variables_value_to_itself() {
 
 #[test]
 fn keys_without_effect_are_named_and_extensions_are_not() {
-    let keys = ["enviroment: {A: b}", "x-mine: 1", "pid: host", "build: {ssh: [default]}", "command: a && b"];
+    let keys = [
+        "enviroment: {A: b}",
+        "x-mine: 1",
+        "pull_policy: never",
+        "build: {ssh: [default]}",
+        "command: a && b",
+    ];
     let model = with_app(&keys.join("\n    ")).load().unwrap();
-    assert_eq!(model.services["app"].unhonoured, ["build.ssh", "pid"]);
+    assert_eq!(model.services["app"].unhonoured, ["build.ssh", "pull_policy"]);
     assert!(model.services["db"].unhonoured.is_empty());
     let [command, misspelt] = &model.warnings[..] else { panic!("{:?}", model.warnings) };
     assert!(command.contains("it ends before `&`"), "{command}");
