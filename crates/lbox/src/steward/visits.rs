@@ -69,7 +69,11 @@ impl Steward {
         let places_of = |port| {
             let is_local =
                 |it: &&Forwarded| it.address.ip().is_loopback() || it.address.ip().is_unspecified();
-            forwards.iter().filter(move |it| it.own_port() == Some(port)).filter(is_local).map(|it| it.address.port())
+            forwards
+                .iter()
+                .filter(move |it| it.own_port() == Some(port))
+                .filter(is_local)
+                .map(|it| it.address.port())
         };
 
         let mut facts = Vec::new();
