@@ -1,5 +1,8 @@
 //! How services start, restart, fail and stop.
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 use super::{project, write_compose};
 use crate::rig::*;
 
@@ -116,7 +119,7 @@ fn the_box_outlives_services_that_crash_end_or_flood() {
     let mut shell = project.sh("echo here; read -r line; echo still here").spawn();
     shell.expect("here");
     for command in ["sleep 7007", "sleep 7009"] {
-        world.processes_with(command).iter().for_each(|it| it.signal(nix::sys::signal::Signal::SIGKILL));
+        world.processes_with(command).iter().for_each(|it| it.signal(Signal::SIGKILL));
     }
     wait_until("the dev container's command to restart", || pids("sleep 7007").iter().any(|pid| *pid != own));
     wait_until("the worker to restart", || pids("sleep 7008").iter().any(|pid| *pid != stray));
@@ -132,4 +135,66 @@ fn the_box_outlives_services_that_crash_end_or_flood() {
     project.write("go", "");
     wait_until("the quiet one to end", || state(&project, "quiet").contains("exited (5)"));
     project.lbox(["up"]).ok().says("the service quiet exited with status 5").says("a rare word");
+}
+
+#[test]
+fn a_service_that_fails_at_once_is_reported_though_nothing_waits_for_it() {
+    let world = World::new();
+    let project = project(&world, "");
+    for restart in ["no", "unless-stopped"] {
+        let services = format!(
+            "services:
+  app: {{ <<: *base, command: sleep 7010, depends_on: [db], stop_grace_period: 0s }}
+  db: {{ <<: *base, command: [sh, -c, 'sleep 0.02; echo no password; exit 1'], restart: '{restart}' }}"
+        );
+        write_compose(&project, &[BASE, &services].concat());
+        project.lbox(["rebuild"]).ok().says("the service db exited with status 1").says("no password");
+    }
+}
+
+/// Shaped like the official templates, in which the dev container borrows its database's network.
+const NESTING: &str = r#"
+services:
+  app: { <<: *base, command: sleep 7011, network_mode: 'service:db' }
+  db:
+    <<: *base
+    command: [sh, -c, 'trap "echo db stops >> story; exit" TERM; echo db >> story; httpd -f -p 6379 -h /workspace & wait']
+    restart: unless-stopped
+"#;
+
+#[test]
+fn neither_a_stop_nor_a_killed_supervisor_leaves_a_service_or_a_nested_container() {
+    let world = World::new();
+    world.settings(&format!(
+        "network.hosts.'registry.test' = '127.0.0.1'\nregistries.plain_http = ['registry.test:5000']\n\
+         engine.docker_path = {}\n",
+        json!(cached("docker"))
+    ));
+    let project = project(&world, &[BASE, NESTING].concat());
+    let start = |story: &str| {
+        project.lbox(["up"]).ok();
+        wait_until("db to answer", || project.sh("wget -qO- localhost:6379/story").output().stdout == story);
+        project.sh("docker run -d --stop-timeout 0 registry.test:5000/busybox sleep 7012").ok();
+        wait_until("the nested container", || world.processes().iter().any(|it| it.command == "sleep 7012"));
+        let mut all = world.processes();
+        all.retain(|it| ["sleep 701", "httpd", "lbox internal"].iter().any(|part| it.command.contains(part)));
+        all
+    };
+    // By id, since an orphan would no longer count as the world's.
+    let await_ends = |all: Vec<Process>| {
+        let command = |it: &Process| std::fs::read(format!("/proc/{}/cmdline", it.pid)).unwrap_or_default();
+        wait_until("every process to end", || all.iter().all(|it| command(it).is_empty()));
+    };
+
+    let all = start("db\n");
+    project.lbox(["stop"]).ok();
+    await_ends(all);
+
+    let all = start("db\ndb stops\ndb\n");
+    let boxes: serde_json::Value = serde_json::from_str(&project.lbox(["ls", "--json"]).ok().stdout).unwrap();
+    kill(Pid::from_raw(boxes[0]["pid"].as_i64().unwrap().try_into().unwrap()), Signal::SIGKILL).unwrap();
+    await_ends(all);
+    assert!(state(&project, "db").contains("stopped"));
+    project.lbox(["up"]).ok();
+    project.lbox(["exec", "--service", "db", "--", "true"]).ok();
 }

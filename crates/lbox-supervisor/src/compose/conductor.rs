@@ -121,7 +121,7 @@ impl Conductor {
 
     /// `log` is the dev container's.
     pub fn troubles(&mut self, log: &mut Log) -> Vec<Report> {
-        self.machine.take_troubles().iter().map(|failure| self.report(failure, log)).collect()
+        self.machine.take_troubles(Instant::now()).iter().map(|failure| self.report(failure, log)).collect()
     }
 
     /// Takes note of a child that has ended, and tells whether it was a sibling's init.

@@ -24,9 +24,13 @@ pub(super) struct Line(Channel);
 impl Line {
     /// Call it before anything of an image has run: only then may the supervisor wait for an init.
     pub fn open(init: &Init, role: &Role<'_>) -> Result<Self> {
+        let mut env = role.env.clone();
+        if role.member.tty {
+            env.entry("TERM".into()).or_insert_with(|| "xterm".into());
+        }
         let process = |argv: &[String]| Process {
             argv: argv.iter().map(Into::into).collect(),
-            env: role.env.clone(),
+            env: env.clone(),
             user: role.user.into(),
             directory: role.command.map_or("/", |command| &command.working_dir).into(),
         };
@@ -34,6 +38,8 @@ impl Line {
             command: role.command.map(|command| process(&command.argv)),
             check: role.member.health_check.as_ref().map(|check| process(&check.argv)),
             is_whole_container: role.is_sibling,
+            tty: role.member.tty,
+            stdin_open: role.member.stdin_open,
         };
         let channel = init.session()?;
         let open = || {

@@ -21,7 +21,7 @@ pub(crate) struct Log {
     paths: [PathBuf; 2],
     file: File,
     sources: Vec<Source>,
-    /// The line with which the service's latest run began.
+    /// The line with which the service first started.
     run_mark: Option<String>,
 }
 
@@ -82,14 +82,18 @@ impl Log {
         self.write(&entries);
     }
 
-    /// Says a line beyond which [`Self::last_lines`] does not look.
+    /// Says a line beyond which [`Self::last_lines`] does not look. A restart hides nothing, since the
+    /// run before it tells why there was one.
     pub fn begin_run(&mut self, line: &str) {
+        if self.run_mark.is_some() {
+            return self.say(&format!("{line} again"));
+        }
         let mark = entry("lbox", line.as_bytes());
         self.write(&mark);
         self.run_mark = Some(mark);
     }
 
-    /// What the container printed last in the latest run.
+    /// What the container printed last, since the box started.
     pub fn last_lines(&mut self) -> Vec<String> {
         self.flush();
         let Some(mark) = &self.run_mark else { return Vec::new() };

@@ -73,7 +73,7 @@ impl Starter<'_> {
     /// A new box counts as made only once its services have started.
     fn start_with_services(&self, launch: &Launch, is_new: bool) -> Result<Running> {
         let interrupts = Interrupts::hold()?;
-        services::wait_or_stop(&self.dir, self.start(launch)?, &interrupts).map_err(|report| {
+        services::wait_or_stop(&self.dir, self.start(launch)?, is_new, &interrupts).map_err(|report| {
             if !is_new {
                 return report;
             }

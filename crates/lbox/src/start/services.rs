@@ -13,16 +13,24 @@ use crate::process::Interrupts;
 
 /// After this long without news, the user is told what the wait is for.
 const REMINDER: Duration = Duration::from_secs(10);
+/// A new box is watched for this long, since a service that is set up wrongly mostly ends at once.
+const FIRST_WATCH: Duration = Duration::from_millis(500);
 
 /// For a box that has just been started. If this fails, the box has stopped.
-pub(super) fn wait_or_stop(dir: &BoxDir, running: Running, interrupts: &Interrupts) -> Result<Running> {
+pub(super) fn wait_or_stop(
+    dir: &BoxDir,
+    running: Running,
+    is_new: bool,
+    interrupts: &Interrupts,
+) -> Result<Running> {
+    let watch = if is_new { FIRST_WATCH } else { Duration::ZERO };
     let cancel = || {
         output::step("Stopping the services");
         // The wait has the first connection.
         let stopped = Running::find(dir).and_then(|found| found.map_or(Ok(()), Running::stop));
         stopped.unwrap_or_else(output::notice);
     };
-    let report = match interrupts.during(|| wait(&running), cancel) {
+    let report = match interrupts.during(|| wait(&running).map(|()| thread::sleep(watch)), cancel) {
         _ if interrupts.came() => Report::new("the start was interrupted"),
         Ok(()) => return Ok(running),
         Err(report) => report,

@@ -100,8 +100,8 @@ impl Machine {
     }
 
     /// What is wrong without having stopped the box, once for each service.
-    pub fn take_troubles(&mut self) -> Vec<Failure> {
-        let all = self.tolerated.drain(..).chain(self.services.iter().filter_map(Service::trouble));
+    pub fn take_troubles(&mut self, now: Instant) -> Vec<Failure> {
+        let all = self.tolerated.drain(..).chain(self.services.iter().filter_map(|it| it.trouble(now)));
         let by_service: BTreeMap<_, _> = all.map(|failure| (failure.service.clone(), failure)).collect();
         by_service.into_values().collect()
     }

@@ -155,19 +155,19 @@ impl Service {
         matches!(self.phase, Phase::Starting { .. } | Phase::Running { .. })
     }
 
-    /// What is wrong with it just now.
-    pub fn trouble(&self) -> Option<Failure> {
-        match &self.phase {
-            Phase::Failed(failure) => Some(failure.clone()),
-            Phase::Running { monitor, .. } => {
-                let monitor = monitor.as_ref().filter(|monitor| monitor.health == Health::Unhealthy)?;
-                Some(self.failure(unhealthy(monitor)))
+    /// What is wrong with it just now. A crash counts until the next run has proved itself.
+    pub fn trouble(&self, now: Instant) -> Option<Failure> {
+        let sequel = match &self.phase {
+            Phase::Failed(failure) => return Some(failure.clone()),
+            Phase::Running { monitor: Some(monitor), .. } if monitor.health != Health::Starting => {
+                return (monitor.health == Health::Unhealthy).then(|| self.failure(unhealthy(monitor)));
             }
-            _ => {
-                let status = self.last_status.filter(|status| *status != 0)?;
-                Some(self.failure(format!("exited with status {status}")))
-            }
-        }
+            Phase::Running { since, .. } if now - *since >= STEADY_RUN => return None,
+            Phase::Exited(_) => "",
+            _ => " and is restarting",
+        };
+        let status = self.last_status.filter(|status| *status != 0)?;
+        Some(self.failure(format!("exited with status {status}{sequel}")))
     }
 
     pub fn status(&self) -> ServiceStatus {

@@ -82,7 +82,7 @@ impl Rig {
 
     fn notices(&mut self) -> Vec<String> {
         assert_eq!(self.machine.outcome(), Some(&Ok(())));
-        self.machine.take_troubles().iter().map(Failure::to_string).collect()
+        self.machine.take_troubles(self.now).iter().map(Failure::to_string).collect()
     }
 }
 
@@ -100,6 +100,8 @@ fn service(name: &str, needs: &[(&str, Condition)]) -> Member {
         restart: Restart::Never,
         stop_signal: 15,
         stop_grace: 10 * SECOND,
+        tty: false,
+        stdin_open: false,
     }
 }
 
@@ -222,6 +224,17 @@ fn restarts_back_off_until_a_run_is_steady() {
     assert_eq!((&pauses[..3], &pauses[10..]), (&[100, 200, 400][..], &[60_000, 60_000][..]));
     rig.now += 10 * SECOND;
     assert_eq!((crash(&mut rig), rig.machine.statuses()[0].restarts), (100, 13));
+}
+
+#[test]
+fn a_crash_is_a_notice_until_the_next_run_is_steady() {
+    let mut rig = Rig::new([restarting("db", Restart::Always)]);
+    rig.hear(0, News::Ended(1));
+    rig.sleep();
+    assert_eq!(rig.state(0), "running");
+    assert_eq!(rig.notices(), ["the service db exited with status 1 and is restarting"]);
+    rig.now += 10 * SECOND;
+    assert!(rig.notices().is_empty());
 }
 
 #[test]
