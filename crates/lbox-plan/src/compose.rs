@@ -29,6 +29,12 @@ pub struct Member {
     pub restart: Restart,
     pub stop_signal: i32,
     pub stop_grace: Duration,
+    /// Its command runs on a terminal.
+    #[serde(default)]
+    pub tty: bool,
+    /// Its command's input never ends.
+    #[serde(default)]
+    pub stdin_open: bool,
 }
 
 /// A service that runs beside the dev container, in the same user namespace.

@@ -13,7 +13,6 @@ mod kernel;
 mod ledger;
 mod lifecycle;
 mod mounts;
-mod mounts_wanted;
 mod network;
 mod options;
 mod port_rules;

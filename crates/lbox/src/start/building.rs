@@ -2,7 +2,7 @@
 
 use lbox_base::{Report, Result};
 use lbox_image::{Image, Reference};
-use lbox_plan::{BuildBase, BuildPlan, Fingerprint, Project};
+use lbox_plan::{BuildBase, BuildPlan, Fingerprint, ImageFacts, Project};
 use lbox_supervisor::Running;
 
 use super::create::confirm_loosening;
@@ -37,7 +37,7 @@ impl Starter<'_> {
         if !project.is_composed() {
             grants.image_source()?;
         }
-        let old = self.old_base();
+        let old = self.old_base().map(|base| base.facts);
         let mut confirmed = Vec::new();
         self.confirm_before_build(&project, old.as_ref(), &grants, flags, &mut confirmed)?;
         initialize::run(&grants.settle(None)?, &self.folder)?;
@@ -45,7 +45,12 @@ impl Starter<'_> {
         let metadata = lbox_plan::label_entry(&project)?;
         let builder = Builder { context: self.context, project: &self.folder, flags: build, name, metadata };
         let image = builder.build(&plan)?.image;
-        siblings::build_all(&builder, &grants).map(|()| image)
+        if project.is_composed() {
+            let facts = beside_old(&Base::of_built(image.clone()).facts, old.as_ref());
+            self.confirm_before_build(&project, Some(&facts), &grants, flags, &mut confirmed)?;
+            siblings::build_all(&builder, &grants, &facts)?;
+        }
+        Ok(image)
     }
 
     /// For a new box: builds or pulls its images, and gets every answer.
@@ -56,7 +61,7 @@ impl Starter<'_> {
         flags: GrantFlags,
         build: BuildFlags,
     ) -> Result<Base> {
-        let old = self.old_base();
+        let old = self.old_base().map(|base| base.facts);
         let mut confirmed = Vec::new();
         self.confirm_before_build(project, old.as_ref(), grants, flags, &mut confirmed)?;
         let was_stopped = self.initialize(grants, None)?;
@@ -67,8 +72,17 @@ impl Starter<'_> {
             name: None,
             metadata: Default::default(),
         };
-        let plan = self.plan_build(project, old.as_ref(), grants, flags, &mut confirmed);
-        let (base, inputs) = plan.and_then(|plan| get_images(&builder, &plan, grants)).inspect_err(|_| {
+        let mut get_images = || -> Result<_> {
+            let plan = self.plan_build(project, old.as_ref(), grants, flags, &mut confirmed)?;
+            let (mut base, mut inputs) = get_image(&builder, &plan)?;
+            if project.is_composed() {
+                let facts = beside_old(&base.facts, old.as_ref());
+                self.confirm_before_build(project, Some(&facts), grants, flags, &mut confirmed)?;
+                siblings::add_images(&builder, grants, &mut base, &mut inputs)?;
+            }
+            Ok((base, inputs))
+        };
+        let (base, inputs) = get_images().inspect_err(|_| {
             if was_stopped {
                 self.bring_back();
             }
@@ -90,7 +104,7 @@ impl Starter<'_> {
     fn plan_build(
         &self,
         project: &Project,
-        old: Option<&Base>,
+        old: Option<&ImageFacts>,
         grants: &mut Grants<'_>,
         flags: GrantFlags,
         confirmed: &mut Vec<String>,
@@ -100,7 +114,7 @@ impl Starter<'_> {
         if project.is_composed() {
             self.confirm_before_build(project, old, grants, flags, confirmed)?;
         }
-        grants.build_plan(old.map(|base| &base.facts))?.ok_or_else(|| {
+        grants.build_plan(old)?.ok_or_else(|| {
             Report::new("nothing can be built on the host image")
                 .or_hint("name an image, or leave --image out")
         })
@@ -110,14 +124,14 @@ impl Starter<'_> {
     fn confirm_before_build(
         &self,
         project: &Project,
-        old: Option<&Base>,
+        image: Option<&ImageFacts>,
         grants: &Grants<'_>,
         flags: GrantFlags,
         confirmed: &mut Vec<String>,
     ) -> Result<()> {
         let Some(record) = &self.record else { return Ok(()) };
         grants.check(None)?;
-        let mut loosened = self.loosening(record, project, old.map(|base| &base.facts), grants)?;
+        let mut loosened = self.loosening(record, project, image, grants)?;
         loosened.retain(|line| !confirmed.contains(line));
         confirm_loosening(&loosened, flags).map(|()| confirmed.extend(loosened))
     }
@@ -134,27 +148,18 @@ impl Starter<'_> {
     }
 }
 
-/// Also gives what they were built from.
-fn get_images(
-    builder: &Builder<'_>,
-    plan: &BuildPlan,
-    grants: &Grants<'_>,
-) -> Result<(Base, Vec<Fingerprint>)> {
-    let (mut base, mut inputs) = match &plan.base {
+/// The dev container's image, and what it was built from.
+fn get_image(builder: &Builder<'_>, plan: &BuildPlan) -> Result<(Base, Vec<Fingerprint>)> {
+    match &plan.base {
         BuildBase::Image(name) if plan.features.team.is_empty() && plan.features.personal.is_empty() => {
             plan.notices.iter().for_each(output::notice);
-            (Base::of_name(builder.context, &name.parse()?, builder.flags.pull || plan.pull)?, Vec::new())
+            Ok((Base::of_name(builder.context, &name.parse()?, builder.flags.pull || plan.pull)?, Vec::new()))
         }
-        _ => {
-            let Built { image, inputs } = builder.build(plan)?;
-            (Base::of_built(image), inputs)
-        }
-    };
-    for input in siblings::add_images(builder, grants, &mut base)? {
-        // Services often share a Dockerfile.
-        if !inputs.contains(&input) {
-            inputs.push(input);
-        }
+        _ => builder.build(plan).map(|Built { image, inputs }| (Base::of_built(image), inputs)),
     }
-    Ok((base, inputs))
+}
+
+/// A new image of the dev container, beside the old box's other images.
+fn beside_old(new: &ImageFacts, old: Option<&ImageFacts>) -> ImageFacts {
+    ImageFacts { services: old.map(|old| old.services.clone()).unwrap_or_default(), ..new.clone() }
 }

@@ -76,8 +76,8 @@ impl<'a> Grants<'a> {
         lbox_plan::build_plan(&self.project, old_image, self.host, self.in_force())
     }
 
-    pub fn service_images(&self) -> Result<BTreeMap<String, ServiceImage>> {
-        lbox_plan::service_images(&self.project, self.host, self.in_force())
+    pub fn service_images(&self, dev_image: &ImageFacts) -> Result<BTreeMap<String, ServiceImage>> {
+        lbox_plan::service_images(&self.project, dev_image, self.host, self.in_force())
     }
 
     pub fn has_initialize(&self) -> Result<bool> {

@@ -1,21 +1,22 @@
 //! The images of a Compose project's other services.
 
 use lbox_base::Result;
-use lbox_plan::{BuildPlan, Fingerprint, ServiceImage};
+use lbox_plan::{BuildPlan, Fingerprint, ImageFacts, ServiceImage};
 
 use super::grants::Grants;
 use super::image::Base;
 use crate::build::{BuildFlags, Builder, Built};
 use crate::output;
 
-/// Pulls or builds each, and adds it to the dev container's. Gives what the builds were made from.
+/// Pulls or builds each, and adds it to the dev container's. `inputs` gains what the builds were made from.
 pub(super) fn add_images(
     builder: &Builder<'_>,
     grants: &Grants<'_>,
     base: &mut Base,
-) -> Result<Vec<Fingerprint>> {
-    let (mut all_inputs, mut pulled) = (Vec::new(), Vec::new());
-    for (service, image) in grants.service_images()? {
+    inputs: &mut Vec<Fingerprint>,
+) -> Result<()> {
+    let mut pulled = Vec::new();
+    for (service, image) in grants.service_images(&base.facts)? {
         let sibling = match image {
             ServiceImage::Registry(name) => {
                 let must_pull = builder.flags.pull && !pulled.contains(&name);
@@ -24,19 +25,21 @@ pub(super) fn add_images(
                 get().map_err(|report| report.during(format!("the service {service} has no image")))?
             }
             ServiceImage::Build(plan) => {
-                let Built { image, inputs } = build(builder, &service, &plan)?;
-                all_inputs.extend(inputs);
+                let Built { image, inputs: mut own } = build(builder, &service, &plan)?;
+                // Services often share a Dockerfile.
+                own.retain(|input| !inputs.contains(input));
+                inputs.extend(own);
                 Base::of_built(image)
             }
         };
         base.add_sibling(&service, sibling);
     }
-    Ok(all_inputs)
+    Ok(())
 }
 
 /// For `lbox build`, which pulls only what a build needs.
-pub(super) fn build_all(builder: &Builder<'_>, grants: &Grants<'_>) -> Result<()> {
-    for (service, image) in grants.service_images()? {
+pub(super) fn build_all(builder: &Builder<'_>, grants: &Grants<'_>, dev_image: &ImageFacts) -> Result<()> {
+    for (service, image) in grants.service_images(dev_image)? {
         if let ServiceImage::Build(plan) = image {
             build(builder, &service, &plan)?;
         }

@@ -29,7 +29,8 @@ impl Guards {
     }
 
     /// Puts each guard wherever a sibling's binds would show what it covers.
-    pub fn lay_over(&self, mounts: &mut Vec<Mount>) {
+    pub fn lay_over(&self, mounts: &mut Vec<Mount>, ledger: &Ledger<'_>) {
+        mounts.retain_mut(|mount| self.admit(mount, ledger));
         for (covered, guard) in &self.0 {
             let shown = |mount: &Mount| {
                 let below = covered.strip_prefix(bound(mount)?).ok()?;
@@ -42,6 +43,20 @@ impl Guards {
             }
         }
         mounts.sort_by_key(|mount| box_path::depth(&mount.target));
+    }
+
+    /// A bind from inside a covered folder would pass under its guard.
+    fn admit(&self, mount: &mut Mount, ledger: &Ledger<'_>) -> bool {
+        let Some(source) = bound(mount) else { return true };
+        let nearest = self.0.iter().rev().find(|(covered, _)| source.starts_with(covered));
+        let Some((covered, guard)) = nearest.filter(|(covered, _)| covered != source) else { return true };
+        if bound(guard) == Some(covered) {
+            mount.read_only |= guard.read_only;
+            return true;
+        }
+        let (source, target) = (source.display(), &guard.target);
+        ledger.notice(format!("{source} is not mounted: your own mount at {target} hides it"));
+        false
     }
 }
 

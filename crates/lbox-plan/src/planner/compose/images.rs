@@ -13,7 +13,7 @@ use crate::planner::build::Wanted;
 use crate::planner::build_options::{BuildOptions, SecretSource};
 use crate::planner::image::is_whole;
 use crate::planner::ledger::{Ledger, Phase};
-use crate::{BuildPlan, Decisions, Host, Project, values};
+use crate::{BuildPlan, Decisions, Host, ImageFacts, Project, values};
 
 #[derive(Debug, Clone)]
 pub enum ServiceImage {
@@ -22,8 +22,10 @@ pub enum ServiceImage {
 }
 
 /// Those of the dev container's siblings, by service. Empty without Compose.
+/// The limits in the label of `dev_image` bind their builds.
 pub fn service_images(
     project: &Project,
+    dev_image: &ImageFacts,
     host: &Host,
     decisions: &Decisions,
 ) -> Result<BTreeMap<String, ServiceImage>> {
@@ -32,7 +34,12 @@ pub fn service_images(
     let image = |service: &Service| {
         let ledger = new_ledger();
         if let Some(wanted) = wanted(service, &stack, project, &ledger)? {
-            return Ok(ServiceImage::Build(Box::new(wanted.plan(project, None, ledger, decisions)?)));
+            return Ok(ServiceImage::Build(Box::new(wanted.plan(
+                project,
+                Some(dev_image),
+                ledger,
+                decisions,
+            )?)));
         }
         let reference = service.image.clone().unwrap_or_default();
         if !is_whole(&reference) {

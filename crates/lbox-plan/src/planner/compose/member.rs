@@ -41,6 +41,8 @@ pub(super) fn member(
         },
         stop_signal: stop_signal.map_or(Ok(Signal::SIGTERM as i32), |name| signal(name))?,
         stop_grace: service.stop_grace_period.unwrap_or(STOP_GRACE),
+        tty: service.tty,
+        stdin_open: service.stdin_open,
     })
 }
 

@@ -37,7 +37,7 @@ pub(in crate::planner) fn compose(
             }
             let member = member(service, image.unwrap_or(&no_image), station, &running)?;
             let mut sibling = sibling(member, service, image.unwrap_or(&no_image), &options, wishes, ledger)?;
-            guards.lay_over(&mut sibling.mounts);
+            guards.lay_over(&mut sibling.mounts, ledger);
             if sibling.command.argv.is_empty() && image.is_some() && ledger.phase == Phase::Start {
                 return Err(
                     Report::new("it has no command, and neither has its image").or_hint("add `command`")

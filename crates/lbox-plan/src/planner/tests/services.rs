@@ -175,6 +175,28 @@ fn the_users_own_guards_hold_in_a_sibling() {
 }
 
 #[test]
+fn a_sibling_cannot_mount_from_inside_a_guarded_folder() {
+    let mut world = World::new();
+    world.write("home/project/keys/one", "");
+    world.write("home/project/.git/hooks/one", "");
+    let worker = "worker: {image: db, volumes: ['./keys/one:/key', './.git/hooks:/hooks']}";
+    let project = world.with_services(&[APP, worker], "");
+    let seen = |planned: &Planned| -> Vec<_> {
+        planned.service("worker").mounts.iter().map(|it| format!("{} {}", it.target, it.read_only)).collect()
+    };
+    assert_eq!(seen(&world.plan(&project)), ["/key false", "/hooks false"]);
+
+    let git = world.folder.join(".git");
+    world.use_settings(&format!(
+        "mounts = ['type=tmpfs,target=/work/keys', '{}:/work/.git:ro']",
+        git.display()
+    ));
+    let planned = world.plan(&project);
+    assert_eq!(seen(&planned), ["/hooks true"]);
+    assert!(planned.says("your own mount at /work/keys hides it"));
+}
+
+#[test]
 fn services_share_stations_in_chains_and_either_direction() {
     let world = World::new();
     let services = [
@@ -210,7 +232,7 @@ fn siblings_are_pulled_or_built_under_the_builds_grants() {
         "tiny: {build: {dockerfile_inline: FROM tiny}}",
     ];
     let project = world.with_services(&services, "");
-    let images = || service_images(&project, &world.host, &world.decisions());
+    let images = || service_images(&project, &ImageFacts::default(), &world.host, &world.decisions());
     let error = images().unwrap_err().to_string();
     assert!(error.starts_with("service api: ") && error.contains("not approved"), "{error}");
 

@@ -3,9 +3,9 @@
 use devcontainer_schema::{Mount as Spec, MountKind};
 use lbox_base::{Report, Result};
 
-use super::ledger::Ledger;
-use super::wishes::Wishes;
 use crate::error::Error;
+use crate::planner::ledger::Ledger;
+use crate::planner::wishes::Wishes;
 use crate::{Mount, MountSource, Service, Source, box_path};
 
 const MAX_MOUNTS: usize = 256;
