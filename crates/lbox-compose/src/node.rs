@@ -133,6 +133,11 @@ impl Spot {
         &self.file.0
     }
 
+    /// Whether the file has `text` as it was written, so that quoting it gives no variable's value away.
+    pub(crate) fn file_has(&self, text: &str) -> bool {
+        self.file.1.contains(text)
+    }
+
     pub fn place(&self) -> Place {
         Place::new(&self.file.0, &self.file.1, self.offset)
     }

@@ -1,6 +1,7 @@
 //! Compose projects.
 
 mod commands;
+mod console;
 mod grants;
 mod life;
 mod network;
@@ -8,7 +9,7 @@ mod postgres;
 mod services;
 mod siblings;
 
-use crate::rig::{BUSYBOX, Project, World, json};
+use crate::rig::{BUSYBOX, Project, Run, World, json};
 
 /// A project whose dev container is the service `app`, where `dev` works in `/workspace`.
 /// The text is `.devcontainer/compose.yml`, in which `BUSYBOX` stands for that image.
@@ -28,6 +29,10 @@ fn project_with<'a>(world: &'a World, compose: &str, properties: serde_json::Val
     let project = world.project("shop", config);
     write_compose(&project, compose);
     project
+}
+
+fn in_service(project: &Project<'_>, service: &str, script: &str) -> Run {
+    project.lbox(["exec", "--service", service, "--", "sh", "-c", script])
 }
 
 fn write_compose(project: &Project<'_>, compose: &str) {

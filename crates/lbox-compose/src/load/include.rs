@@ -62,7 +62,57 @@ impl Loader<'_> {
         };
         let environment = self.with_env_files(outer, env_files)?;
         self.budget.spend(environment.size(), &entry.place)?;
-        self.project(documents, &own_folder, &environment, chain, &entry.place)
+        let mut project = self.project(documents, &own_folder, &environment, chain, &entry.place)?;
+        for service in project.get_mut("services").map(Node::children_mut).unwrap_or_default() {
+            if let Some(variables) = service.get_mut("environment") {
+                self.fill_names(variables, &environment)?;
+            }
+        }
+        for section in ["secrets", "configs"] {
+            for source in project.get_mut(section).map(Node::children_mut).unwrap_or_default() {
+                self.fill_source(source, &environment)?;
+            }
+        }
+        Ok(project)
+    }
+
+    /// The value of a name in an included project's env files, which nothing knows of later.
+    fn included_value(&self, name: &str, environment: &Environment, user: &Node) -> Result<Option<String>> {
+        let value = environment.in_files(name).and_then(|_| environment.get(name, self.reader));
+        self.budget.spend(value.as_ref().map_or(0, String::len), &user.place)?;
+        Ok(value)
+    }
+
+    /// Turns a secret's or config's `environment` into its `content`.
+    fn fill_source(&self, source: &mut Node, environment: &Environment) -> Result<()> {
+        let Value::Map(keys) = &mut source.value else { return Ok(()) };
+        let Some(named) = keys.get("environment") else { return Ok(()) };
+        if let Some(value) = self.included_value(named.scalar().unwrap_or_default(), environment, named)? {
+            keys.insert("content".into(), named.with(Value::Text(value)));
+            keys.shift_remove("environment");
+        }
+        Ok(())
+    }
+
+    /// Gives a value to the names that stand alone in a service's `environment`.
+    fn fill_names(&self, variables: &mut Node, environment: &Environment) -> Result<()> {
+        let fill = |node: &mut Node, name: &str, prefix: &str| {
+            if let Some(value) = self.included_value(name, environment, node)? {
+                node.value = Value::Text(format!("{prefix}{value}"));
+            }
+            Ok(())
+        };
+        match &mut variables.value {
+            Value::Map(map) => map
+                .iter_mut()
+                .filter(|(_, node)| node.is_null())
+                .try_for_each(|(name, node)| fill(node, name, "")),
+            Value::List(items) => items.iter_mut().try_for_each(|item| {
+                let name = item.scalar().unwrap_or_default().to_owned();
+                fill(item, &name, &format!("{name}="))
+            }),
+            _ => Ok(()),
+        }
     }
 
     fn env_files(&self, named: &Node, folder: &Path) -> Result<Vec<(PathBuf, String)>> {

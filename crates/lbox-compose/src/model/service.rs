@@ -31,6 +31,8 @@ pub struct Service {
     /// Not read yet. A later one wins.
     pub env_file: Vec<EnvFile>,
     pub init: Option<bool>,
+    pub tty: bool,
+    pub stdin_open: bool,
 
     /// From `volumes`, then from `tmpfs`.
     pub mounts: Vec<Mount>,

@@ -59,8 +59,11 @@ fn a_service_needs_an_image_and_a_name_that_is_safe_for_a_file() {
 
 #[test]
 fn an_error_keeps_a_variables_value_to_itself() {
-    for key in ["shm_size", "restart", "ports", "privileged", "stop_grace_period"] {
-        let report = with_app(&format!("{key}: $SET")).load().unwrap_err();
+    let keys = "shm_size restart ports privileged stop_grace_period depends_on links networks secrets \
+        configs volumes_from extends extra_hosts";
+    let others = ["volumes: ['$SET:/a']", "network_mode: service:$SET", "user: ${UNSET:?not $SET}"];
+    for line in keys.split(' ').map(|key| format!("{key}: $SET")).chain(others.map(Into::into)) {
+        let report = with_app(&line).load().unwrap_err();
         assert!(report.message.contains("$SET") && !report.message.contains("from host"), "{report}");
     }
 }

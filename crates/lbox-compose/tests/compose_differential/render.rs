@@ -44,7 +44,7 @@ fn service(project: &Project, it: &Service) -> Value {
     let mut service = json!({
         "image": it.image, "platform": it.platform, "pull_policy": it.pull_policy, "profiles": it.profiles,
         "command": it.command, "entrypoint": it.entrypoint, "user": it.user, "group_add": it.group_add,
-        "working_dir": it.working_dir, "init": it.init,
+        "working_dir": it.working_dir, "init": it.init, "tty": it.tty, "stdin_open": it.stdin_open,
         "hostname": it.hostname, "container_name": it.container_name, "stop_signal": it.stop_signal,
         "privileged": it.privileged, "read_only": it.read_only, "cap_add": it.cap_add, "cap_drop": it.cap_drop,
         "security_opt": it.security_opt, "sysctls": it.sysctls,

@@ -128,3 +128,16 @@ fn includes_cannot_multiply_for_ever() {
     let host = (0..25).fold(Host::new(&level(0)), |host, n| host.with(&format!("{n}.yml"), &level(n + 1)));
     assert_has(&host.with("25.yml", "{}").error(), "more than 256 files");
 }
+
+#[test]
+fn an_included_projects_dotenv_fills_its_own_bare_names() {
+    let db = "services: {db: {environment: {A: , B: , C: }}}\nsecrets: {key: {environment: A}}";
+    let tree = Host::new("include: [db/compose.yml]\nservices: {app: {environment: [A]}}")
+        .with("db/compose.yml", db)
+        .with("db/.env", "A=own\nB=own")
+        .set("B", "host")
+        .load();
+    assert_eq!(tree["services"]["db"]["environment"], json!({"A": "own", "B": "host", "C": null}));
+    assert_eq!(tree["services"]["app"]["environment"], json!(["A"]));
+    assert_eq!(tree["secrets"]["key"], json!({"content": "own"}));
+}

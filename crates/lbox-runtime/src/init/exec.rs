@@ -111,7 +111,7 @@ fn open(streams: Streams, (uid, gid): (Uid, Gid)) -> io::Result<([Stdio; 3], Vec
     })
 }
 
-fn open_terminal(rows: u16, columns: u16) -> io::Result<(OwnedFd, OwnedFd)> {
+pub(super) fn open_terminal(rows: u16, columns: u16) -> io::Result<(OwnedFd, OwnedFd)> {
     let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
     let master = openpt(flags)?;
     unlockpt(&master)?;

@@ -9,6 +9,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, kill_process, kill_process_group};
 
 use super::children::{Child, kill_all};
+use super::console::Console;
 use super::spawn::Launch;
 use super::{Cue, Duties, Exit, MAX_CHECK_OUTPUT, News, Process, Shared};
 
@@ -16,6 +17,7 @@ struct Keeper<'a> {
     duties: &'a Duties,
     shared: &'a Shared,
     command: Option<Child>,
+    console: Console,
     /// The command's last run, whose processes may linger.
     ended: Option<Child>,
     check: Option<Check>,
@@ -30,7 +32,8 @@ struct Check {
 }
 
 pub(super) fn serve(caller: &Channel, shared: &Shared, duties: &Duties) -> io::Result<()> {
-    let mut keeper = Keeper { duties, shared, command: None, ended: None, check: None };
+    let console = Console::default();
+    let mut keeper = Keeper { duties, shared, command: None, console, ended: None, check: None };
     loop {
         let check = keeper.check.as_ref();
         let watched = [
@@ -38,6 +41,7 @@ pub(super) fn serve(caller: &Channel, shared: &Shared, duties: &Duties) -> io::R
             keeper.command.as_ref().map(|command| command.exit.as_fd()),
             check.map(|check| check.child.exit.as_fd()),
             check.and_then(|check| check.pipe.as_ref()).map(AsFd::as_fd),
+            keeper.console.watched(),
         ];
         let mut fds: Vec<_> = watched.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
@@ -45,9 +49,10 @@ pub(super) fn serve(caller: &Channel, shared: &Shared, duties: &Duties) -> io::R
         let news = match watched.map(|fd| fd.is_some() && ready.next() == Some(true)) {
             [true, ..] => keeper.obey(caller.receive()?),
             [_, true, ..] => keeper.finish_command()?,
-            [_, _, true, _] => keeper.check.take().map(Check::finish).transpose()?,
+            [_, _, true, ..] => keeper.check.take().map(Check::finish).transpose()?,
             _ => {
                 keeper.check.iter_mut().for_each(Check::read);
+                keeper.console.relay();
                 None
             }
         };
@@ -80,15 +85,19 @@ impl Keeper<'_> {
 
     fn start(&mut self) -> Result<()> {
         self.ended.take().iter().for_each(Child::hang_up);
-        let streams = [Stdio::null(), Stdio::inherit(), Stdio::inherit()];
-        self.command =
-            self.duties.command.as_ref().map(|command| self.spawn(command, streams)).transpose()?;
+        let Some(command) = &self.duties.command else { return Ok(()) };
+        let launch = Launch::new(command, self.shared).map_err(|error| error.report)?;
+        let (console, streams) =
+            Console::open(self.duties, launch.owner().0).context("cannot make the command's streams")?;
+        self.command = Some(launch.start(streams, self.duties.tty).map_err(|error| error.report)?);
+        self.console = console;
         Ok(())
     }
 
     fn finish_command(&mut self) -> io::Result<Option<News>> {
         let Some(command) = self.command.take() else { return Ok(None) };
         let exit: Exit = command.exit.receive()?;
+        self.console.relay();
         self.check = None;
         if self.duties.is_whole_container {
             kill_all();

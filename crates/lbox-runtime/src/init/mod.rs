@@ -3,6 +3,7 @@
 //! The host trusts nothing that comes from here: root in the box may have taken this process over.
 
 mod children;
+mod console;
 mod dial;
 mod exec;
 mod keep;

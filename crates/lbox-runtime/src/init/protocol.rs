@@ -63,6 +63,10 @@ pub struct Duties {
     /// Every process of the container ends with the command. Otherwise only those of its session do,
     /// when it starts again.
     pub is_whole_container: bool,
+    /// The command runs on a terminal.
+    pub tty: bool,
+    /// The command's input never ends.
+    pub stdin_open: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -115,6 +115,7 @@ impl Reading<'_> {
             Some(likely) => format!("did you mean `{likely}`?"),
             None => format!("add it under the top-level `{section}`"),
         };
-        Err(node.key_place.error(format!("`{name}` is not among the project's {section}")).or_hint(hint))
+        let shown = if node.place.file_has(name) { format!("`{name}`") } else { "the name here".into() };
+        Err(node.key_place.error(format!("{shown} is not among the project's {section}")).or_hint(hint))
     }
 }

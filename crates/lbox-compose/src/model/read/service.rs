@@ -21,7 +21,7 @@ const UNHONOURED: &str = "annotations attach blkio_config cgroup cgroup_parent c
     device_cgroup_rules dns dns_opt dns_search domainname external_links gpus ipc isolation label_file labels \
     logging mac_address mem_limit mem_reservation mem_swappiness memswap_limit models oom_kill_disable \
     oom_score_adj pid pids_limit post_start pre_start pre_stop provider runtime scale storage_opt \
-    stdin_open tty use_api_socket userns_mode uts";
+    use_api_socket userns_mode uts";
 const STARTED: Dependency = Dependency { condition: Condition::Started, required: true };
 
 impl Reading<'_> {
@@ -44,6 +44,8 @@ impl Reading<'_> {
             environment: fields.or_default("environment", variables)?,
             env_file: fields.each("env_file", |node| self.env_file(node))?,
             init: fields.maybe("init", boolean)?,
+            tty: fields.or_default("tty", boolean)?,
+            stdin_open: fields.or_default("stdin_open", boolean)?,
             mounts: volumes.into_iter().flatten().chain(fields.each("tmpfs", tmpfs)?).collect(),
             volumes_from: volumes_from.into_iter().flatten().collect(),
             secrets: fields.each("secrets", |node| self.file_use("secrets", "/run/secrets/", node))?,
