@@ -29,7 +29,7 @@ fn project(world: &World) -> Project<'_> {
 fn a_good_host_passes_for_a_user_and_for_root() {
     let world = World::new();
     for doctor in [world.lbox(["doctor"]), world.lbox(["doctor"]).by_root().dir("/")] {
-        doctor.clone().ok().prints("ok       user namespaces");
+        doctor.clone().ok().prints("ok       user namespaces").prints("ok       compose networks");
         let report = doctor.arg("--json").ok().json();
         let mut required =
             report["checks"].as_array().unwrap().iter().filter(|check| check["name"] != "browser");

@@ -50,14 +50,18 @@ impl Switch {
             .map_err(failed("make a namespace for a service's gateway"))?
     }
 
+    /// Does nothing if it is there already.
+    pub fn add_bridge(&mut self, name: &str) -> Result<(), LinkError> {
+        if !self.bridges.insert(name.into()) {
+            return Ok(());
+        }
+        self.routing.add_bridge(name).map_err(failed_for_lack_of("bridge", "make a Compose network"))
+    }
+
     fn plug(&mut self, address: Ipv4Addr, interface: &str, netns: BorrowedFd<'_>) -> Result<(), LinkError> {
         let [_, _, subnet, host] = address.octets();
         let (bridge, port) = (format!("net{subnet}"), format!("net{subnet}-{host}"));
-        if self.bridges.insert(bridge.clone()) {
-            self.routing
-                .add_bridge(&bridge)
-                .map_err(failed_for_lack_of("bridge", "make a Compose network"))?;
-        }
+        self.add_bridge(&bridge)?;
         self.routing
             .add_veth(&port, interface, netns)
             .map_err(failed_for_lack_of("veth", "make a service's network interface"))?;

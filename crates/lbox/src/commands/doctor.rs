@@ -107,6 +107,7 @@ fn check_all(context: &Context) -> Vec<Check> {
     let can_try = checks.iter().all(Check::is_ok);
     checks.extend([
         Check::after("a trial box", can_try, || trial_box(context)),
+        Check::after("compose networks", can_try, || Outer::run(data, compose_networks)).optional(),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
         Check::new("editor", editor(context)).optional(),
         Check::new("desktop editors", desktop_editors(context)).optional(),
@@ -156,6 +157,12 @@ fn network() -> Result<String> {
     let namespaces = Namespaces::create(&RemoteIds { uid: 0, gid: 0 }.box_maps())?;
     lbox_net::link::connect(namespaces.network.as_fd())?;
     Ok("veth and nftables work".into())
+}
+
+fn compose_networks() -> Result<String> {
+    unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
+    lbox_net::link::Switch::new()?.add_bridge("trial")?;
+    Ok("bridges work".into())
 }
 
 /// Starts a box on the host image, in a data folder of its own, and removes it.
