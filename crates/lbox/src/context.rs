@@ -40,7 +40,8 @@ fn records(dirs: &Dirs) -> impl Iterator<Item = Record> {
 }
 
 fn box_places(dirs: &Dirs) -> Vec<PathBuf> {
-    records(dirs).flat_map(|record| record.places().cloned().collect::<Vec<_>>()).collect()
+    let of_boxes = records(dirs).flat_map(|record| record.places().cloned().collect::<Vec<_>>());
+    of_boxes.chain(BoxDir::all_traces(dirs)).collect()
 }
 
 impl Context {

@@ -1,6 +1,6 @@
 //! What Compose files ask of the host, and what a box gains by editing them.
 
-use super::{project, project_with, write_compose};
+use super::{in_service, project, project_with, write_compose};
 use crate::rig::*;
 
 const APP: &str = "
@@ -11,10 +11,6 @@ services:
     stop_grace_period: 0s
     volumes: ['..:/workspace']
 ";
-
-fn in_service(project: &Project<'_>, service: &str, script: &str) -> Run {
-    project.lbox(["exec", "--service", service, "--", "sh", "-c", script])
-}
 
 #[test]
 fn u18_the_parent_folder_gives_the_project_alone_and_the_service_is_the_box() {
@@ -124,6 +120,92 @@ fn p6_a_file_outside_needs_a_grant_and_a_link_to_it_is_refused() {
     write_compose(&project, APP);
     project.sh("mv .devcontainer/link.yml .devcontainer/.env").ok();
     project.lbox(["rebuild", "--trust"]).fails().says(".env, which the box could have made");
+}
+
+#[test]
+fn p6_a_link_from_a_first_box_that_failed_is_still_refused() {
+    let world = World::new();
+    world.user.write(&world.user.home.join("private/file"), "canary");
+    world.user.create_folder(&world.user.home.join("drop"));
+    let failing = format!(
+        "{APP}    depends_on: {{ db: {{ condition: service_completed_successfully }} }}
+  db: {{ image: BUSYBOX, command: sh -c 'ln -s ../private /drop/link; exit 3', volumes: ['~/drop:/drop'] }}"
+    );
+    let project = project(&world, &failing);
+    project.lbox(["up", "--trust"]).fails();
+    assert_eq!(project.lbox(["ls", "--json"]).ok().json(), json!([]));
+
+    let mounting =
+        |source: &str| APP.replace("'..:/workspace'", &format!("'..:/workspace', '{source}:/in:ro'"));
+    write_compose(&project, &mounting("~/drop/link"));
+    project.lbox(["up", "--trust"]).fails().says("link, which the box could have made");
+    world.command("ln").args(["-s", "private", "mine"]).ok();
+    write_compose(&project, &mounting("~/mine"));
+    project.lbox(["up", "--trust"]).ok();
+    project.sh("cat /in/file").ok().prints("canary");
+}
+
+#[test]
+fn p5_an_include_outside_needs_a_grant_and_so_does_what_it_mounts() {
+    let world = World::new();
+    let common = world.user.home.join("common");
+    let db = format!("image: '{BUSYBOX}', command: sleep 1000, stop_grace_period: 0s");
+    let db =
+        format!("services: {{ db: {{ {db}, environment: ['A=${{WORD}}'], volumes: ['./seed:/seed'] }} }}");
+    world.user.write(&common.join("db.yml"), db);
+    world.user.write(&common.join(".env"), "WORD=beside\n");
+    world.user.write(&common.join("seed/file"), "seed\n");
+    let project = project(&world, &format!("include: [../../common/db.yml]{APP}"));
+    project.lbox(["up"]).fails().says("common/db.yml");
+    project.lbox(["up", "--without-grants"]).fails().says("reading it is not approved");
+    project.lbox(["up", "--trust"]).ok();
+    assert_eq!(in_service(&project, "db", "echo $A $(cat /seed/file)").ok().stdout, "beside seed\n");
+    project.lbox(["trust"]).ok().prints("common/.env").prints("common/seed");
+}
+
+#[test]
+fn p5_build_secrets_of_the_host_need_grants_and_stay_out_of_the_image() {
+    let world = World::new();
+    world.user.write(&world.user.home.join("key"), "outside");
+    let compose = format!(
+        "{APP}  db:
+    build: {{ context: ., secrets: [near, far, {{ source: token, target: renamed }}] }}
+    command: sleep 1000
+    stop_grace_period: 0s
+secrets: {{ near: {{ file: near }}, far: {{ file: ../../key }}, token: {{ environment: TOKEN }} }}"
+    );
+    let project = project(&world, &compose);
+    let mounts = ["near", "far", "renamed"].map(|id| format!("--mount=type=secret,id={id}")).join(" ");
+    let step = "echo $(cat /run/secrets/near /run/secrets/far /run/secrets/renamed) > /seen";
+    project.write(".devcontainer/Dockerfile", format!("FROM {BUSYBOX}\nRUN {mounts} {step}"));
+    project.write(".devcontainer/near", "inside");
+    let lbox = |arguments: &[&str]| project.lbox(arguments).env("TOKEN", "variable");
+    let seen = || in_service(&project, "db", "test ! -e /run/secrets/near && cat /seen").ok().stdout;
+
+    lbox(&["up"]).fails().says("/key").says("variable TOKEN");
+    lbox(&["up", "--without-grants"]).ok();
+    assert_eq!(seen(), "inside\n");
+    lbox(&["rebuild", "--trust", "--no-cache"]).ok();
+    assert_eq!(seen(), "insideoutsidevariable\n");
+}
+
+#[test]
+fn p9_a_network_limit_in_the_dev_images_label_binds_a_siblings_build() {
+    let world = World::new();
+    let label = json!([{ "customizations": { "lbox": { "network": { "mode": "none" } } } }]);
+    let closed = world.image(BUSYBOX).label("devcontainer.metadata", label).push("closed").reference;
+    let server = world.on_internet(|| Server::http((PUBLIC_ADDRESS, 80), "hello"));
+    let build = format!("FROM BUSYBOX\\nRUN wget -O /page http://{}", server.address());
+    let db = format!("  db: {{ build: {{ dockerfile_inline: \"{build}\" }}, command: sleep 1000 }}");
+    let project = project(&world, &(APP.replace("BUSYBOX", &closed) + &db));
+    for command in ["build", "up"] {
+        project.lbox([command]).fails().says("cannot build the service db");
+    }
+    assert_eq!(server.connections(), 0);
+
+    write_compose(&project, &format!("{APP}{db}"));
+    project.lbox(["build"]).ok();
+    assert_eq!(server.connections(), 1);
 }
 
 #[test]

@@ -1,11 +1,7 @@
 //! What a service's keys come to, seen from inside it.
 
-use super::{project, write_compose};
-use crate::rig::{BUSYBOX, Layer, Project, Run, World, json};
-
-fn in_service(project: &Project<'_>, service: &str, script: &str) -> Run {
-    project.lbox(["exec", "--service", service, "--", "sh", "-c", script])
-}
+use super::{in_service, project, write_compose};
+use crate::rig::{BUSYBOX, Layer, World, json};
 
 #[test]
 fn secrets_configs_and_variables_reach_only_their_service() {
@@ -77,4 +73,26 @@ services:
     project.lbox(["rm", "--force"]).ok();
     project.lbox(["up"]).ok();
     in_service(&project, "db", "test ! -e /data/table && cat /data/seed").ok().prints("seed");
+}
+
+#[test]
+fn a_folder_that_the_user_hides_is_hidden_from_every_service() {
+    let world = World::new();
+    let project = project(
+        &world,
+        "
+services:
+  app: {image: BUSYBOX, command: sleep 1000, volumes: ['../..:/workspaces']}
+  db: {image: BUSYBOX, command: sleep 1000, volumes: ['..:/code', '../keys/one:/one'], secrets: [key]}
+secrets: {key: {file: ../keys/one}}
+",
+    );
+    project.write("keys/one", "canary\n");
+    let seen = || in_service(&project, "db", "cat /code/keys/one /one /run/secrets/key; true").ok().stdout;
+    project.lbox(["up"]).ok();
+    assert_eq!(seen(), "canary\n".repeat(3));
+
+    world.settings("mounts = ['type=tmpfs,target=/workspaces/shop/keys']");
+    project.lbox(["rebuild", "--trust"]).ok().says("keys/one is not mounted");
+    assert_eq!(seen(), "");
 }

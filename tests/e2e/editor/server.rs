@@ -72,7 +72,10 @@ fn with_window<'a>(world: &'a World, name: &str, action: Option<&str>) -> (Proje
     if let Some(action) = action {
         configuration["shutdownAction"] = action.into();
     }
-    let project = world.project(name, configuration);
+    open_window(world.project(name, configuration), name)
+}
+
+fn open_window<'a>(project: Project<'a>, name: &str) -> (Project<'a>, Door, TcpStream) {
     let door = Door::enter(&url_from(project.lbox(OPEN)));
     let Door { host, port, cookie } = &door;
     let mut socket = TcpStream::connect(format!("127.0.0.1:{port}")).unwrap();
@@ -96,6 +99,17 @@ fn a_box_stops_after_its_last_window_unless_it_is_in_use_or_told_not_to() {
     let command = busy.sh("echo started; cat").spawn();
     command.expect("started");
     let (left, left_door, _) = with_window(&world, "left", None);
+    let configuration = json!({
+        "dockerComposeFile": "compose.yml", "service": "app", "remoteUser": "dev", "shutdownAction": "stopCompose",
+    });
+    let composed = world.project("composed", configuration);
+    let service =
+        |seconds| json!({ "image": BUSYBOX, "command": ["sleep", seconds], "stop_grace_period": "0s" });
+    let services = json!({ "services": { "app": service("1000"), "db": service("4321") } });
+    composed.write(".devcontainer/compose.yml", services.to_string());
+    let (_composed, _, window) = open_window(composed, "composed");
+    assert!(!world.processes_with("sleep 4321").is_empty());
+    drop(window);
 
     // Asking lbox would count as using the box.
     wait_until("the box to stop", || TcpStream::connect(format!("127.0.0.1:{}", left_door.port)).is_err());
@@ -105,5 +119,6 @@ fn a_box_stops_after_its_last_window_unless_it_is_in_use_or_told_not_to() {
         assert_eq!(door.status(&[&door.cookie]), 200);
     }
     assert_eq!(command.wait().code, 0);
+    wait_until("the services to stop", || world.processes_with("sleep 4321").is_empty());
     left.lbox(["logs"]).ok().prints("its editor was closed");
 }

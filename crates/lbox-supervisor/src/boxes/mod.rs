@@ -20,10 +20,12 @@
 //!     control.sock, gateway.sock
 //! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
 //! <data>/locks/ID.run     held by its supervisor
+//! <data>/traces/ID.json   where a failed first box could write
 //! <data>/volumes/ID/NAME/ and <data>/volumes/shared/NAME/
 //! ```
 
 mod record;
+mod traces;
 
 use std::fs::{self, File, TryLockError};
 use std::io;

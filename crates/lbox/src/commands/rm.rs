@@ -42,6 +42,7 @@ impl Rm {
         let lock = start::lock(&dir)?;
         self.stop(&dir, &record.name)?;
         dir.remove()?;
+        dir.forget_traces()?;
         ssh::refresh(context);
         // Whatever is put in this folder next is another project.
         Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;

@@ -49,7 +49,10 @@ impl Starter<'_> {
             image_id: base.id(),
             service: None,
             service_images: base.pinned_siblings(),
-            writable: self.record.as_ref().map(|old| old.writable.clone()).unwrap_or_default(),
+            writable: self
+                .record
+                .as_ref()
+                .map_or_else(|| self.dir.traces(), |old| Ok(old.writable.clone()))?,
             generation: self.record.as_ref().map_or(1, |old| old.generation + 1),
             created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
         };
@@ -63,7 +66,7 @@ impl Starter<'_> {
 
     /// Puts the older box, if there is one, back in the place of a new one that has failed and stopped.
     pub(super) fn take_back(&self, failed: &Record) -> Result<()> {
-        let Some(old) = self.record.clone() else { return self.dir.remove() };
+        let Some(old) = self.record.clone() else { return self.dir.remove_failed(failed) };
         self.dir.save(&Record { writable: failed.writable.clone(), ..old })?;
         self.dir.sweep()
     }

@@ -1,0 +1,55 @@
+//! Where a first box could write before it failed and was removed. Links that it made are still there.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use lbox_base::stored::Stored;
+use lbox_base::{Context, Dirs, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{BoxDir, Record, names_in};
+
+const FOLDER: &str = "traces";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Traces {
+    places: BTreeSet<PathBuf>,
+}
+
+impl Stored for Traces {
+    const VERSION: u32 = 1;
+}
+
+impl BoxDir {
+    /// Like [`Self::remove`], but the box's places stay known.
+    pub fn remove_failed(&self, record: &Record) -> Result<()> {
+        Dirs::create_private(&self.data.join(FOLDER))?;
+        Traces { places: record.places().cloned().collect() }.save(&self.traces_path())?;
+        self.remove()
+    }
+
+    /// The places of this project's failed boxes, which its next record takes over.
+    pub fn traces(&self) -> Result<BTreeSet<PathBuf>> {
+        Ok(Traces::load(&self.traces_path())?.unwrap_or_default().places)
+    }
+
+    /// Those of every project.
+    pub fn all_traces(dirs: &Dirs) -> Vec<PathBuf> {
+        let folder = dirs.data.join(FOLDER);
+        let names = names_in(&folder).into_iter().flatten();
+        names.filter_map(|name| Traces::load(&folder.join(name)).ok()?).flat_map(|it| it.places).collect()
+    }
+
+    pub fn forget_traces(&self) -> Result<()> {
+        let path = self.traces_path();
+        if !path.exists() {
+            return Ok(());
+        }
+        fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))
+    }
+
+    fn traces_path(&self) -> PathBuf {
+        self.data.join(FOLDER).join(format!("{}.json", self.id))
+    }
+}
