@@ -1,6 +1,6 @@
 //! `tty` and `stdin_open`.
 
-use super::project;
+use super::{in_service, project};
 use crate::rig::World;
 
 const SHELLS: &str = "
@@ -28,8 +28,7 @@ fn a_shell_stays_alive_only_with_a_terminal_or_an_open_input() {
     assert!(!up.stderr.contains("is ignored"), "{}", up.stderr);
 
     project.lbox(["logs", "--service", "job"]).ok().prints("xterm on /dev/pts/0\n");
-    let inputs =
-        |service| project.lbox(["exec", "--service", service, "--", "sh", "-c", "ls -l /proc/*/fd/0; true"]);
+    let inputs = |service| in_service(&project, service, "ls -l /proc/*/fd/0; true");
     inputs("terminal").ok().prints("/dev/pts/0");
     inputs("piped").ok();
     inputs("plain").fails().says("is not running");
