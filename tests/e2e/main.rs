@@ -13,6 +13,7 @@ mod desktop;
 mod docker;
 mod doctor;
 mod editor;
+mod egress;
 mod engine;
 mod exec;
 mod features;

@@ -1,0 +1,1 @@
+//! What leaves a box: rules, prompts, secrets and the record.
