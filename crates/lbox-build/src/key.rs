@@ -104,10 +104,11 @@ pub fn audience(action: &Action, settings: &RunSettings) -> Audience {
     let policy = &settings.policy;
     let by_network = match policy.mode {
         Mode::None => Audience::Offline,
-        Mode::Open if policy.allow.is_empty() && policy.hosts.is_empty() && !policy.host_loopback => {
+        _ if policy.restricts() => Audience::Project,
+        _ if policy.allow.is_empty() && policy.hosts.is_empty() && !policy.host_loopback => {
             Audience::Everyone
         }
-        Mode::Open => Audience::Project,
+        _ => Audience::Project,
     };
     let has_hosts = !settings.extra_hosts.is_empty();
     match action {

@@ -16,9 +16,9 @@ use tokio::time::timeout;
 
 use super::resolver::Unresolved;
 use super::{Gateway, listen};
+use crate::Name;
 use crate::link::{HOST_ADDRESS, OWN_RANGE, Station};
 use crate::policy::is_loopback;
-use crate::{Mode, Name};
 
 pub const MAX_QUERIES: usize = 256;
 const MAX_DATAGRAM: u16 = 1232;
@@ -105,7 +105,7 @@ async fn answer(gateway: &Gateway, station: &Station, query: &Query) -> Result<V
     let name: Name = text.parse().map_err(|_| Unresolved::NoSuchName)?;
     let may_ask = {
         let policy = gateway.policy.borrow();
-        policy.mode == Mode::Open && !name.means_the_host() && !policy.hosts.contains_key(&name)
+        policy.may_look_up(&name) && !name.means_the_host() && !policy.hosts.contains_key(&name)
     };
     match query.query_type {
         A => Ok(addresses(gateway, &name).await?.into_iter().map(record).collect()),
@@ -117,9 +117,9 @@ async fn answer(gateway: &Gateway, station: &Station, query: &Query) -> Result<V
 }
 
 async fn addresses(gateway: &Gateway, name: &Name) -> Result<Vec<Ipv4Addr>, Unresolved> {
-    let (mode, personal) = {
+    let (may_look_up, personal) = {
         let policy = gateway.policy.borrow();
-        (policy.mode, policy.hosts.contains_key(name))
+        (policy.may_look_up(name), policy.hosts.contains_key(name))
     };
     if name.means_the_host() {
         return Ok(vec![HOST_ADDRESS]);
@@ -127,11 +127,8 @@ async fn addresses(gateway: &Gateway, name: &Name) -> Result<Vec<Ipv4Addr>, Unre
     if name.is_within("localhost") && !personal {
         return Ok(vec![Ipv4Addr::LOCALHOST]);
     }
-    let found = match mode {
-        // The box gets a stand-in, so that it connects and can be told why it is refused.
-        Mode::None => Vec::new(),
-        Mode::Open => gateway.resolve(name).await?,
-    };
+    // Otherwise the box gets a stand-in, so that it connects and can be asked about, or told why not.
+    let found = if may_look_up { gateway.resolve(name).await? } else { Vec::new() };
     let real: Vec<_> = found.into_iter().filter_map(leaves_the_box).collect();
     let mut names = gateway.names.borrow_mut();
     if real.is_empty() {

@@ -82,7 +82,7 @@ fn of_v6(address: Ipv6Addr) -> Class {
 }
 
 /// The IPv4 address that an IPv4-mapped, NAT64 or 6to4 address leads to.
-fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
+pub fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     match address.segments() {
         [0, 0, 0, 0, 0, 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]

@@ -1,6 +1,8 @@
 //! What a box may reach. Nothing here does I/O.
 
 mod class;
+mod decide;
+mod explain;
 mod name;
 mod ports;
 mod rule;
@@ -13,9 +15,11 @@ use std::net::{IpAddr, Ipv4Addr};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::class::{Class, is_loopback};
+pub use self::decide::{Decision, Verdict, Why};
+pub use self::explain::{Destination, Explanation, Host};
 pub use self::name::{Name, NameError};
 pub use self::ports::{PortAction, PortMatch, PortRules, PortTreatment};
-pub use self::rule::{Rule, RuleError};
+pub use self::rule::{Rule, RuleError, Transport};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +27,10 @@ pub enum Mode {
     /// The public internet, and whatever else was granted.
     #[default]
     Open,
+    /// What the rules allow, and what the user approves when the box connects.
+    Ask,
+    /// Only what the rules allow.
+    Allowlist,
     /// Nothing, whatever was granted.
     None,
 }
@@ -30,7 +38,18 @@ pub enum Mode {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Policy {
     pub mode: Mode,
+    /// Grants: they open a destination wherever it lies, private addresses included.
     pub allow: Vec<Rule>,
+    /// Rules that open public addresses only, as learnt and approved ones must: whoever owns such a
+    /// name can point it at the user's network.
+    #[serde(default)]
+    pub allow_public: Vec<Rule>,
+    /// Wins over everything else, in every mode.
+    #[serde(default)]
+    pub deny: Vec<Rule>,
+    /// Lists that a destination must also be on. They open nothing.
+    #[serde(default)]
+    pub within: Vec<Vec<Rule>>,
     /// Opens every port of the host's loopback.
     pub host_loopback: bool,
     /// The user's own names, which are dialled wherever they point.
@@ -56,19 +75,26 @@ impl Policy {
 
     /// The grant for an address, if known, which the box reached by any of `names`.
     pub(crate) fn grant(&self, names: &[Name], address: Option<IpAddr>, port: u16) -> Grant {
-        let covers = |rule: &&Rule| {
-            names.iter().any(|name| rule.covers_name(name))
-                || address.is_some_and(|address| rule.covers_address(address))
-        };
-        let by_rule = self.allow.iter().filter(covers).map(|rule| match rule.port() {
-            None => Grant::AnyPort,
-            Some(own) if own == port => Grant::ThisPort,
-            Some(_) => Grant::None,
-        });
-        let by_setting = address.is_some_and(|address| {
+        self.grant_over(Transport::Tcp, names, address, port)
+    }
+
+    pub(crate) fn grant_over(
+        &self,
+        transport: Transport,
+        names: &[Name],
+        address: Option<IpAddr>,
+        port: u16,
+    ) -> Grant {
+        let rules = self.allow.iter().filter(|rule| rule.opens(names, address, port, transport));
+        let by_rule = rules.map(|rule| if rule.port().is_some() { Grant::ThisPort } else { Grant::AnyPort });
+        let by_setting = transport == Transport::Tcp && self.is_opened_by_setting(names, address);
+        by_rule.fold(if by_setting { Grant::AnyPort } else { Grant::None }, Grant::max)
+    }
+
+    fn is_opened_by_setting(&self, names: &[Name], address: Option<IpAddr>) -> bool {
+        address.is_some_and(|address| {
             self.host_loopback && is_loopback(address)
                 || names.iter().any(|name| self.hosts.get(name) == Some(&address))
-        });
-        by_rule.fold(if by_setting { Grant::AnyPort } else { Grant::None }, Grant::max)
+        })
     }
 }

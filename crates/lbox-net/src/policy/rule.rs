@@ -8,19 +8,28 @@ use ipnet::IpNet;
 use lbox_base::Hinted;
 use serde::{Deserialize, Serialize};
 
-use super::class::is_loopback;
+use super::class::{embedded, is_loopback};
 use super::{Name, NameError};
 
-/// A name, `*.name`, address or range with an optional port, or `host:PORT`.
+/// A name, `*.name`, address or range with an optional port, or `host:PORT`. A port may end in `/udp`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Rule {
     subject: Subject,
     port: Option<u16>,
+    transport: Transport,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    #[default]
+    Tcp,
+    Udp,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Subject {
+pub(super) enum Subject {
     Host,
     Name(Name),
     Below(Name),
@@ -30,8 +39,8 @@ enum Subject {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a network rule: {why}")]
 pub struct RuleError {
-    text: String,
-    why: &'static str,
+    pub(super) text: String,
+    pub(super) why: &'static str,
 }
 
 impl Hinted for RuleError {
@@ -47,16 +56,66 @@ impl Rule {
     pub(crate) fn opening(name: Option<&Name>, address: IpAddr, port: u16) -> Self {
         match name {
             Some(name) => Self::for_name(name, port),
-            None if is_loopback(address) => Self { subject: Subject::Host, port: Some(port) },
-            None => Self { subject: Subject::Range(address.to_canonical().into()), port: Some(port) },
+            None if is_loopback(address) => Self::tcp(Subject::Host, port),
+            None => Self::tcp(Subject::Range(address.to_canonical().into()), port),
         }
     }
 
     pub(crate) fn for_name(name: &Name, port: u16) -> Self {
-        Self { subject: Subject::Name(name.clone()), port: Some(port) }
+        Self::tcp(Subject::Name(name.clone()), port)
     }
 
-    pub(crate) fn port(&self) -> Option<u16> {
+    fn tcp(subject: Subject, port: u16) -> Self {
+        Self { subject, port: Some(port), transport: Transport::Tcp }
+    }
+
+    pub(crate) fn over(self, transport: Transport) -> Self {
+        Self { transport, ..self }
+    }
+
+    pub(super) fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.transport
+    }
+
+    /// Whether this, as a rule that allows, matches.
+    pub(crate) fn opens(
+        &self,
+        names: &[Name],
+        address: Option<IpAddr>,
+        port: u16,
+        transport: Transport,
+    ) -> bool {
+        self.transport == transport
+            && self.port.is_none_or(|own| own == port)
+            && (names.iter().any(|name| self.covers_name(name))
+                || address.is_some_and(|address| self.covers_address(address)))
+    }
+
+    /// Whether this, as a rule that denies, matches. It then covers UDP too, and an address's other forms.
+    pub(crate) fn closes(
+        &self,
+        names: &[Name],
+        address: Option<IpAddr>,
+        port: u16,
+        transport: Transport,
+    ) -> bool {
+        let other_form = address.and_then(|address| match (address, &self.subject) {
+            // One service often listens on all of the loopback's addresses.
+            (_, Subject::Range(range)) if is_loopback(address) => {
+                Some(range.network()).filter(IpAddr::is_loopback)
+            }
+            (IpAddr::V6(address), _) => embedded(address).map(IpAddr::V4),
+            (IpAddr::V4(_), _) => None,
+        });
+        (self.transport == Transport::Tcp || transport == Transport::Udp)
+            && [address, other_form].into_iter().any(|form| self.opens(names, form, port, self.transport))
+    }
+
+    pub fn port(&self) -> Option<u16> {
         self.port
     }
 
@@ -91,13 +150,18 @@ fn parse(text: &str) -> Result<Rule, &'static str> {
     if text.contains("://") {
         return Err("it is a URL; give only its host and port");
     }
+    let (text, transport) =
+        text.strip_suffix("/udp").map_or((text, Transport::Tcp), |rest| (rest, Transport::Udp));
     let (subject, port) = split_port(text)?;
     let port = port.map(parse_port).transpose()?;
     let subject = parse_subject(subject)?;
     if subject == Subject::Host && port.is_none() {
         return Err("the host is opened one port at a time");
     }
-    Ok(Rule { subject, port })
+    if transport == Transport::Udp && port.is_none() {
+        return Err("UDP is opened one port at a time, as in time.example.com:123/udp");
+    }
+    Ok(Rule { subject, port, transport })
 }
 
 fn split_port(text: &str) -> Result<(&str, Option<&str>), &'static str> {
@@ -153,9 +217,10 @@ impl Display for Rule {
             Subject::Range(range) if range.prefix_len() == range.max_prefix_len() => range.addr().to_string(),
             Subject::Range(range) => range.to_string(),
         };
+        let udp = if self.transport == Transport::Udp { "/udp" } else { "" };
         match self.port {
-            Some(port) if subject.contains(':') => write!(out, "[{subject}]:{port}"),
-            Some(port) => write!(out, "{subject}:{port}"),
+            Some(port) if subject.contains(':') => write!(out, "[{subject}]:{port}{udp}"),
+            Some(port) => write!(out, "{subject}:{port}{udp}"),
             None => out.write_str(&subject),
         }
     }
