@@ -180,6 +180,12 @@ pub struct Network {
     pub mode: NetMode,
     /// Rules as `lbox net allow` takes them.
     pub allow: Vec<String>,
+    /// A project's rules that needed no grant. They open public addresses only.
+    #[serde(default)]
+    pub allow_public: Vec<String>,
+    /// These win over every other rule.
+    #[serde(default)]
+    pub deny: Vec<String>,
     /// Every port of the host's loopback is open, as `--network=host` expects.
     pub host_loopback: bool,
     /// Names that the user mapped to addresses. The gateway dials them wherever they point.
@@ -192,12 +198,27 @@ pub struct Network {
     pub port_rules: Vec<PortRule>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// From the loosest to the strictest.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum NetMode {
     #[default]
     Open,
+    Ask,
+    Allowlist,
     None,
+}
+
+impl NetMode {
+    /// As settings and `--net` spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Ask => "ask",
+            Self::Allowlist => "allowlist",
+            Self::None => "none",
+        }
+    }
 }
 
 /// A TCP port of the box, offered on the host.

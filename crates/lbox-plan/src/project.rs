@@ -159,7 +159,7 @@ pub fn changes(old: &Project, new: &Project) -> Vec<String> {
     if root(old) != root(new) {
         changes.push(format!("the git root moved from {} to {}", root(old).display(), root(new).display()));
     }
-    let mode = |net: Option<NetMode>| net.map(|mode| format!("{mode:?}").to_lowercase());
+    let mode = |net: Option<NetMode>| net.map(|mode| mode.name().to_owned());
     for (flag, old, new) in
         [("--image", old.image.clone(), new.image.clone()), ("--net", mode(old.net), mode(new.net))]
     {

@@ -35,6 +35,7 @@ const TOO_FEW: &str = "the gateway got too few sockets";
 #[derive(Debug, Serialize, Deserialize)]
 enum Handover {
     Neighbour(Station),
+    Record,
     /// The last.
     Own(Station, Policy),
 }
@@ -45,12 +46,13 @@ pub fn policy(network: &Network) -> Result<Policy> {
     Ok(Policy {
         mode: match network.mode {
             NetMode::Open => Mode::Open,
-            NetMode::None => Mode::None,
+            NetMode::Ask | NetMode::Allowlist | NetMode::None => Mode::None,
         },
         allow: network.allow.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?,
         host_loopback: network.host_loopback,
         hosts: network.personal_hosts.iter().map(host).collect::<Result<_>>()?,
         ports: Some(PortRules(network.port_rules.iter().cloned().map(port_rule).collect())),
+        ..Policy::default()
     })
 }
 
@@ -88,6 +90,13 @@ impl Waiting {
         let mut command = crate::client::bare_internal("gateway", &PROXY_VARIABLES);
         command.stdin(OwnedFd::from(theirs)).stderr(log);
         Ok(Self { channel, process: command.spawn().context("cannot start the gateway")? })
+    }
+
+    /// Has the traffic recorded by whoever runs `lbox_audit::serve_gateway` on the socket that this gives.
+    pub fn record(&self) -> Result<OwnedFd> {
+        let (writer, theirs) = Channel::pair().context("cannot make a socket pair")?;
+        self.channel.send_with(&Handover::Record, &[theirs.as_fd()]).context(NO_START)?;
+        Ok(writer.into())
     }
 
     pub(crate) fn serve(
@@ -143,9 +152,11 @@ pub fn run() -> Result<()> {
     let supervisor = Channel::from_stdin().context("the gateway has no supervisor")?;
     let confined = confine();
     let mut others = Vec::new();
+    let mut record = None;
     let (own, policy, mut fds) = loop {
         match supervisor.receive_with().context("the gateway got no sockets")? {
             (Handover::Own(own, policy), fds) => break (own, policy, fds),
+            (Handover::Record, mut fds) => record = fds.pop().map(Into::into),
             (Handover::Neighbour(station), mut fds) => {
                 let dial = dial_through(fds.pop().ok_or_else(|| Report::new(TOO_FEW))?.into());
                 others.push((Neighbour { station, dial }, fds.try_into()?));
@@ -164,6 +175,7 @@ pub fn run() -> Result<()> {
         commands: commands_through(owners.into()),
         announce: announce_to(steward.into())?,
         stations: Stations { own, others },
+        record,
     };
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
     match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, peers, log)? {}

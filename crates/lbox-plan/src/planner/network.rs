@@ -24,6 +24,8 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
     let mut network = Network {
         mode: mode(wishes, ledger),
         allow: personal.allow.clone(),
+        allow_public: Vec::new(),
+        deny: personal.deny.clone(),
         host_loopback: false,
         personal_hosts: personal.hosts.clone(),
         extra_hosts: wishes.options.extra_hosts.clone(),

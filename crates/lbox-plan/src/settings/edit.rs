@@ -7,38 +7,87 @@ use lbox_base::{Context, Dirs, Report, Result, stored};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::file::SettingsFile;
-use super::{Settings, file, names_folder};
+use super::{file, names_folder};
+use crate::NetMode;
 use crate::error::Error;
 use crate::host_path::Resolved;
 
-impl Settings {
-    /// Adds a network rule, for one project or for all. False if it was there already.
-    pub fn allow(dirs: &Dirs, home: &Path, project: Option<&Path>, rule: &str) -> Result<bool> {
-        edit(dirs, |document| {
-            let key = match project {
-                Some(folder) => {
-                    let new = folder.to_str().ok_or_else(|| Error::PathNotText(folder.into()))?;
-                    Some(project_keys(document, home, folder).pop().unwrap_or_else(|| new.into()))
-                }
-                None => None,
-            };
-            Ok(add(rules(document, key.as_deref())?, rule))
+/// A list under `network` in the settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NetList {
+    Allow,
+    Deny,
+    Profiles,
+}
+
+impl NetList {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Deny => "deny",
+            Self::Profiles => "profiles",
+        }
+    }
+}
+
+/// Edits the `network` table. Each method says whether it changed the file.
+#[derive(Debug, Clone, Copy)]
+pub struct NetworkEditor<'a> {
+    pub dirs: &'a Dirs,
+    pub home: &'a Path,
+    /// A canonical folder, or `None` for every project.
+    pub project: Option<&'a Path>,
+}
+
+impl NetworkEditor<'_> {
+    pub fn add(&self, list: NetList, entry: &str) -> Result<bool> {
+        edit(self.dirs, |document| {
+            let key = self.last_key(document)?;
+            Ok(add(entries(document, key.as_deref(), list)?, entry))
         })
     }
 
-    /// Removes a rule that [`Self::allow`] added with the same arguments. False if there was none.
-    pub fn disallow(dirs: &Dirs, home: &Path, project: Option<&Path>, rule: &str) -> Result<bool> {
-        edit(dirs, |document| {
-            let keys = match project {
-                Some(folder) => project_keys(document, home, folder).into_iter().map(Some).collect(),
-                None => vec![None],
-            };
+    pub fn remove(&self, list: NetList, entry: &str) -> Result<bool> {
+        edit(self.dirs, |document| {
             let mut removed = false;
-            for key in keys {
-                removed |= remove(rules(document, key.as_deref())?, rule);
+            for key in self.keys(document) {
+                let found = network(document, key.as_deref())?.get_mut(list.key());
+                removed |= found.and_then(Item::as_array_mut).is_some_and(|entries| remove(entries, entry));
             }
             Ok(removed)
         })
+    }
+
+    pub fn set_mode(&self, mode: NetMode) -> Result<bool> {
+        edit(self.dirs, |document| {
+            let (mut keys, mut changed) = (self.keys(document), false);
+            if keys.is_empty() {
+                keys.push(self.last_key(document)?);
+            }
+            for key in keys {
+                let item = network(document, key.as_deref())?.entry("mode").or_insert(toml_edit::value(""));
+                changed |= item.as_str() != Some(mode.name());
+                let mut new = Value::from(mode.name());
+                *new.decor_mut() = item.as_value().map(|old| old.decor().clone()).unwrap_or_default();
+                *item = Item::Value(new);
+            }
+            Ok(changed)
+        })
+    }
+
+    /// Each spelling of the project's folder under `projects`. `None` is the top of the file.
+    fn keys(&self, document: &DocumentMut) -> Vec<Option<String>> {
+        let Some(folder) = self.project else { return vec![None] };
+        let projects = document.get("projects").and_then(Item::as_table_like);
+        let keys = projects.into_iter().flat_map(|projects| projects.iter().map(|(key, _)| key));
+        keys.filter(|key| names_folder(key, self.home, folder)).map(|key| Some(key.into())).collect()
+    }
+
+    /// Where something new goes.
+    fn last_key(&self, document: &DocumentMut) -> Result<Option<String>> {
+        let Some(folder) = self.project else { return Ok(None) };
+        let new = folder.to_str().ok_or_else(|| Error::PathNotText(folder.into()))?;
+        Ok(self.keys(document).pop().unwrap_or_else(|| Some(new.into())))
     }
 }
 
@@ -71,18 +120,18 @@ fn edit(dirs: &Dirs, change: impl FnOnce(&mut DocumentMut) -> Result<bool>) -> R
     Ok(true)
 }
 
-fn project_keys(document: &DocumentMut, home: &Path, folder: &Path) -> Vec<String> {
-    let projects = document.get("projects").and_then(Item::as_table_like);
-    let keys = projects.into_iter().flat_map(|projects| projects.iter().map(|(key, _)| key));
-    keys.filter(|key| names_folder(key, home, folder)).map(Into::into).collect()
+fn misshapen() -> Report {
+    Report::new("`network` in config.toml is not a table of lists").or_hint("edit the file by hand")
 }
 
-/// The list `network.allow`, made if it is missing.
-fn rules<'a>(document: &'a mut DocumentMut, project: Option<&str>) -> Result<&'a mut Array> {
-    let misshapen = || {
-        Report::new("`network.allow` in config.toml is not a list in a table")
-            .or_hint("edit the file by hand")
-    };
+/// The list, made if it is missing.
+fn entries<'a>(document: &'a mut DocumentMut, project: Option<&str>, list: NetList) -> Result<&'a mut Array> {
+    let item = network(document, project)?.entry(list.key()).or_insert(toml_edit::value(Array::new()));
+    item.as_array_mut().ok_or_else(misshapen)
+}
+
+/// The table `network`, made if it is missing.
+fn network<'a>(document: &'a mut DocumentMut, project: Option<&str>) -> Result<&'a mut dyn TableLike> {
     let mut table: &mut dyn TableLike = document.as_table_mut();
     for key in project.into_iter().flat_map(|key| ["projects", key]).chain(["network"]) {
         if !table.contains_key(key) {
@@ -92,7 +141,7 @@ fn rules<'a>(document: &'a mut DocumentMut, project: Option<&str>) -> Result<&'a
         }
         table = table.get_mut(key).and_then(Item::as_table_like_mut).ok_or_else(misshapen)?;
     }
-    table.entry("allow").or_insert(toml_edit::value(Array::new())).as_array_mut().ok_or_else(misshapen)
+    Ok(table)
 }
 
 /// What stands before a list's value: in a list of many lines, the comment on the value above too.

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use lbox_base::{Dirs, Result};
 use serde::Deserialize;
 
+pub use self::edit::{NetList, NetworkEditor};
 use self::file::{Layer, SettingsFile};
 use crate::host_path::{Resolved, expand_home};
 use crate::{Dotfiles, Env, NetMode};
@@ -41,6 +42,9 @@ pub struct Settings {
 pub struct NetworkSettings {
     pub mode: Option<NetMode>,
     pub allow: Vec<String>,
+    pub deny: Vec<String>,
+    /// The names of the user's own profiles.
+    pub profiles: Vec<String>,
     #[serde(deserialize_with = "file::hosts")]
     pub hosts: BTreeMap<String, IpAddr>,
 }
@@ -136,6 +140,8 @@ impl Settings {
         self.ssh_agent = layer.ssh_agent.or(self.ssh_agent);
         self.network.mode = layer.network.mode.or(self.network.mode);
         append(&mut self.network.allow, layer.network.allow);
+        append(&mut self.network.deny, layer.network.deny);
+        append(&mut self.network.profiles, layer.network.profiles);
         self.network.hosts.extend(layer.network.hosts);
 
         let editor = &mut self.editor;

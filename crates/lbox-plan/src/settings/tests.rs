@@ -29,12 +29,16 @@ env.B = "project"
 network = { mode = "open", allow = ["example.com"] }
 "#;
 
+fn editor<'a>(world: &'a World, project: Option<&'a Path>) -> NetworkEditor<'a> {
+    NetworkEditor { dirs: &world.host.dirs, home: &world.host.home, project }
+}
+
 fn allow(world: &World, project: Option<&Path>, rule: &str) -> bool {
-    Settings::allow(&world.host.dirs, &world.host.home, project, rule).unwrap()
+    editor(world, project).add(NetList::Allow, rule).unwrap()
 }
 
 fn disallow(world: &World, project: Option<&Path>, rule: &str) -> bool {
-    Settings::disallow(&world.host.dirs, &world.host.home, project, rule).unwrap()
+    editor(world, project).remove(NetList::Allow, rule).unwrap()
 }
 
 #[test]
@@ -146,6 +150,6 @@ fn concurrent_rules_are_all_kept_and_a_broken_file_is_not_touched() {
     assert_eq!(world.settings(None).unwrap().network.allow.len(), 8);
 
     let path = world.write_settings("network = 1");
-    assert!(Settings::allow(&world.host.dirs, &world.host.home, None, "a").is_err());
+    assert!(editor(world, None).add(NetList::Allow, "a").is_err());
     assert_eq!(fs::read_to_string(path).unwrap(), "network = 1");
 }

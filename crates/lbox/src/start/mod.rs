@@ -25,7 +25,7 @@ use lbox_base::{Report, Result};
 use lbox_plan::{Host, Plan};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Running, gateway};
-pub use project::{ProjectFlags, box_name, read_project};
+pub use project::{Mode, ProjectFlags, box_name, read_project};
 pub use trial::trial;
 
 use crate::build::BuildFlags;

@@ -27,16 +27,28 @@ pub struct ProjectFlags {
 pub enum Mode {
     /// The public internet, but not the host or its networks
     Open,
+    /// What your rules allow; you are asked about any other host
+    Ask,
+    /// Only what your rules allow
+    Allowlist,
     /// Nothing
     None,
 }
 
+impl From<Mode> for NetMode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Open => Self::Open,
+            Mode::Ask => Self::Ask,
+            Mode::Allowlist => Self::Allowlist,
+            Mode::None => Self::None,
+        }
+    }
+}
+
 impl ProjectFlags {
     pub fn net(&self) -> Option<NetMode> {
-        self.net.map(|mode| match mode {
-            Mode::Open => NetMode::Open,
-            Mode::None => NetMode::None,
-        })
+        self.net.map(Into::into)
     }
 }
 

@@ -1,0 +1,27 @@
+//! `lbox net mode`.
+
+use clap::Args;
+use lbox_base::Result;
+use lbox_plan::NetMode;
+
+use super::scope::Scope;
+use crate::context::Context;
+use crate::{output, start};
+
+/// Change the mode, at once and from now on
+#[derive(Debug, Args)]
+pub struct Mode {
+    mode: start::Mode,
+    /// For every project that has no mode of its own
+    #[arg(long)]
+    global: bool,
+}
+
+impl Mode {
+    pub fn run(&self, context: &Context) -> Result<()> {
+        let (scope, mode) = (Scope::new(context, self.global)?, NetMode::from(self.mode));
+        scope.set_mode(mode)?;
+        output::step(format!("The mode is {} for {scope}", mode.name()));
+        scope.apply()
+    }
+}

@@ -1,0 +1,63 @@
+//! Whose network a command changes: one project's, or that of all.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use lbox_base::Result;
+use lbox_plan::{NetMode, NetworkEditor};
+use lbox_supervisor::boxes::BoxDir;
+
+use crate::context::Context;
+use crate::start;
+
+pub struct Scope<'a> {
+    pub context: &'a Context,
+    /// `None` is every project.
+    pub folder: Option<PathBuf>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(context: &'a Context, global: bool) -> Result<Self> {
+        Ok(Self { context, folder: if global { None } else { Some(context.project_folder()?) } })
+    }
+
+    pub fn settings(&self) -> NetworkEditor<'_> {
+        let Context { dirs, user, .. } = self.context;
+        NetworkEditor { dirs, home: &user.home, project: self.folder.as_deref() }
+    }
+
+    /// Saves the mode. One project's box also forgets its `--net`, which would outrank it.
+    pub fn set_mode(&self, mode: NetMode) -> Result<()> {
+        self.settings().set_mode(mode)?;
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let dir = BoxDir::of(&self.context.dirs, folder);
+        if dir.record()?.is_some_and(|record| record.project.net.is_some()) {
+            let _lock = start::lock(&dir)?;
+            if let Some(mut record) = dir.record()? {
+                record.project.net = None;
+                dir.save(&record)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the running boxes the rules that hold now. One that fails does not hold up the others.
+    pub fn apply(&self) -> Result<()> {
+        let mut outcome = Ok(());
+        for (dir, record) in self.context.boxes()? {
+            if self.folder.as_ref().is_none_or(|folder| *folder == record.project.folder) {
+                outcome = outcome.and(start::refresh_network(self.context, &dir, &record));
+            }
+        }
+        outcome
+    }
+}
+
+impl Display for Scope<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.folder {
+            Some(folder) => folder.display().fmt(out),
+            None => out.write_str("every project"),
+        }
+    }
+}
