@@ -8,7 +8,7 @@ use lbox_base::{Channel, Context, Report, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Forward, Forwarded, Policy, PortList, Rule};
+use crate::{Destination, Explanation, Forward, Forwarded, Policy, PortList, Rule, Secrets};
 
 /// A box outlives an upgrade of lbox, so the two ends may differ.
 pub(crate) const VERSION: u32 = 1;
@@ -83,6 +83,9 @@ impl Display for Refusal {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     SetPolicy(Policy),
+    Check(Destination),
+    Answer { host: String, answer: Result<(), String>, until_stop: bool },
+    SetSecrets(Secrets),
     Forward(Forward),
     AddPort(Forward),
     RemovePort(u16),
@@ -91,6 +94,7 @@ pub(crate) enum Request {
     PublishEditor { socket: String, preferred: Option<EditorAddress> },
     EditorTicket,
     Status,
+    FlushRecord,
     Refusals { since: SystemTime },
 }
 
@@ -103,9 +107,24 @@ impl Client {
         Self(stream.into())
     }
 
-    /// Applies to every later query and connection. Open connections go on, unless the mode is `none`.
+    /// Applies at once, and ends the open connections that it does not allow.
     pub fn set_policy(&self, policy: Policy) -> Result<()> {
         self.ask(Request::SetPolicy(policy))
+    }
+
+    /// Replaces all secrets, for every later request.
+    pub fn set_secrets(&self, secrets: Secrets) -> Result<()> {
+        self.ask(Request::SetSecrets(secrets))
+    }
+
+    /// Lets the connections that are held for `host` go on, or refuses them with a reason.
+    pub fn answer(&self, host: String, answer: Result<(), String>, until_stop: bool) -> Result<()> {
+        self.ask(Request::Answer { host, answer, until_stop })
+    }
+
+    /// What would become of a connection. A name is looked up only if the policy allows it.
+    pub fn check(&self, destination: Destination) -> Result<Explanation> {
+        self.ask(Request::Check(destination))
     }
 
     /// Asking again gives the same answer.
@@ -140,6 +159,11 @@ impl Client {
     /// Like [`EditorAddress::url`], but good only once and for a minute, so fit for a command line.
     pub fn editor_ticket_url(&self) -> Result<String> {
         self.ask(Request::EditorTicket)
+    }
+
+    /// Returns once the box's record has all traffic so far, or after a short while.
+    pub fn flush_record(&self) -> Result<()> {
+        self.ask(Request::FlushRecord)
     }
 
     pub fn status(&self) -> Result<Status> {

@@ -12,6 +12,7 @@ mod fetch;
 mod forward;
 pub mod gateway;
 pub mod link;
+mod overview;
 mod policy;
 #[cfg(test)]
 mod tests;
@@ -20,8 +21,11 @@ pub use control::{Client, EditorAddress, Refusal, Status};
 pub use forward::{
     Announcement, Forward, Forwarded, LOW_PORT_ADVICE, Origin, PortList, Unforwarded, port_name,
 };
+pub use gateway::intercept::{Authority, Secret, Secrets};
 pub use gateway::{BoxAddress, BoxDialer, CommandFinder, Peers};
 pub use link::{Link, Sockets};
+pub use overview::POLICY_ADVICE;
 pub use policy::{
-    Mode, Name, NameError, Policy, PortAction, PortMatch, PortRules, PortTreatment, Rule, RuleError,
+    Decision, Destination, Explanation, Host, Mode, Name, NameError, Policy, PortAction, PortMatch,
+    PortRules, PortTreatment, Rule, RuleError, Transport, Verdict, Why,
 };

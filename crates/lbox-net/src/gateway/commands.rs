@@ -72,6 +72,12 @@ async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
             ports::watch::apply_policy(gateway);
             encode(())
         }
+        Request::SetSecrets(secrets) => encode(gateway.secrets.replace(Some(secrets)).is_some()).and(encode(())),
+        Request::Answer { host, answer, until_stop } => {
+            gateway.asks.settle(&host, answer, until_stop);
+            encode(())
+        }
+        Request::Check(destination) => encode(gateway.explain(&destination).await),
         Request::Forward(forward) => encode(ports::forward(gateway, forward, Origin::Declared)?),
         Request::AddPort(forward) => encode(ports::forward(gateway, forward, Origin::Added)?),
         Request::RemovePort(port) => encode(gateway.ports.borrow_mut().remove(None, port)),
@@ -85,6 +91,10 @@ async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
         }
         Request::PublishEditor { socket, preferred } => encode(door::publish(gateway, socket, preferred)?),
         Request::EditorTicket => encode(door::ticket_url(gateway)?),
+        Request::FlushRecord => {
+            gateway.recorder.flush().await;
+            encode(())
+        }
         Request::Status => encode(status(gateway)),
         Request::Refusals { since } => encode(gateway.log.refusals(since)),
     }

@@ -2,10 +2,13 @@
 //!
 //! One thread runs everything, so state is shared with `Rc` and no borrow is held across an `await`.
 
+mod ask;
+mod check;
 mod commands;
 mod dns;
 mod door;
 mod http;
+pub(crate) mod intercept;
 pub(crate) mod interfaces;
 mod listen;
 mod log;
@@ -13,6 +16,7 @@ mod names;
 mod outbound;
 mod ports;
 mod proxy;
+mod record;
 mod relay;
 mod resolver;
 mod route;
@@ -25,7 +29,7 @@ use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -63,7 +67,11 @@ pub struct Peers {
     pub commands: CommandFinder,
     /// It must not block.
     pub announce: Box<dyn Fn(Announcement) + Send>,
+    /// Whether anyone hears an [`Announcement::Ask`]. In a build, nobody does.
+    pub can_ask: bool,
     pub stations: Stations,
+    /// Leads to [`lbox_audit::serve_gateway`].
+    pub record: Option<UnixStream>,
 }
 
 /// Where the gateway learns how the host reaches the network.
@@ -88,7 +96,9 @@ impl HostSettings {
 
 struct Gateway {
     policy: watch::Sender<Policy>,
+    secrets: RefCell<Option<intercept::Secrets>>,
     names: RefCell<names::Names>,
+    asks: ask::Asks,
     resolver: resolver::Resolver,
     interfaces: RefCell<interfaces::Interfaces>,
     proxies: proxy::Proxies,
@@ -100,6 +110,7 @@ struct Gateway {
     announce: Box<dyn Fn(Announcement) + Send>,
     own: Station,
     neighbours: Vec<Neighbour>,
+    recorder: Rc<record::Recorder>,
     log: log::Log,
     /// Apart, so that news of ports cannot crowd out refusals.
     port_log: log::Log,
@@ -122,7 +133,7 @@ pub fn run_with(
     sockets: Sockets,
     control: UnixListener,
     policy: Policy,
-    Peers { dial, commands, announce, stations }: Peers,
+    Peers { dial, commands, announce, can_ask, stations, record }: Peers,
     log: impl Fn(&str) + 'static,
 ) -> Result<Infallible> {
     let start = || {
@@ -132,7 +143,9 @@ pub fn run_with(
         let port_log = log.clone();
         let gateway = Rc::new(Gateway {
             policy: watch::Sender::new(policy),
+            secrets: RefCell::default(),
             names: RefCell::default(),
+            asks: ask::Asks::new(can_ask),
             resolver: resolver::Resolver::new(host.resolv_conf, host.hosts),
             interfaces: RefCell::new(interfaces::Interfaces::watch()?),
             proxies: proxy::Proxies::new(&host.variables),
@@ -144,12 +157,15 @@ pub fn run_with(
             announce,
             own: stations.own,
             neighbours,
+            recorder: Rc::default(),
             log: log::Log::new(move |line| log(line)),
             port_log: log::Log::new(move |line| port_log(line)),
         });
         let runtime =
             tokio::runtime::Builder::new_current_thread().max_blocking_threads(16).enable_all().build()?;
-        LocalSet::new().block_on(&runtime, serve(gateway, sockets, their_sockets, control))
+        let tasks = LocalSet::new();
+        tasks.spawn_local(record::serve(gateway.clone(), record));
+        tasks.block_on(&runtime, serve(gateway, sockets, their_sockets, control))
     };
     start().context("cannot start the gateway")
 }
