@@ -88,7 +88,8 @@ impl Entry {
 /// One line that is safe to print, with the time in UTC.
 impl Display for Entry {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}  ", humantime::format_rfc3339_seconds(self.time))?;
+        let kind = self.event.as_ref().map_or("?", |event| event.kind().name());
+        write!(out, "{}  {kind:10}  ", humantime::format_rfc3339_seconds(self.time))?;
         match &self.event {
             Ok(event) => event.fmt(out),
             Err(Unreadable::UnknownEvent(kind)) => {
@@ -99,5 +100,20 @@ impl Display for Entry {
             }
             Err(Unreadable::Damaged) => write!(out, "a damaged line: {}", text::one_line(&self.line)),
         }
+    }
+}
+
+/// A time as RFC 3339, for `#[serde(with)]`.
+pub(crate) mod time {
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&humantime::format_rfc3339_micros(*time.max(&UNIX_EPOCH)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<SystemTime, D::Error> {
+        humantime::parse_rfc3339(&String::deserialize(input)?).map_err(de::Error::custom)
     }
 }

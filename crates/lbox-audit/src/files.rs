@@ -1,65 +1,40 @@
-//! Appending, rotating and reading.
+//! Appending and rotating.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use lbox_base::{Context, Result};
 
-use crate::entry::{self, Entry};
-use crate::event::{Class, Event};
+use crate::kind::Class;
+use crate::{Event, entry};
 
 /// Adds an event, stamped with the present time. The folder must exist, so that a late event does not
 /// bring back the folder of a removed box. Nothing waits for the disk.
 pub fn append(path: &Path, event: &Event) -> Result<()> {
-    let class = event.class();
-    let path = file_of(path, class);
-    let write = || -> io::Result<()> {
-        let (mut file, length) = open_with_room(&path, size_limit(class))?;
-        let start = if ends_in_torn_line(&file, length)? { "\n" } else { "" };
-        let line = entry::encode(event, SystemTime::now())?;
-        file.write_all(format!("{start}{line}\n").as_bytes())
-    };
-    write().with_context(|| format!("cannot write the audit record {}", path.display()))
+    append_all(path, &[(SystemTime::now(), event.clone())])
 }
 
-/// Every entry that is still kept, oldest first. A record that was never written is empty.
-pub fn read(path: &Path) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    for class in [Class::Routine, Class::Answered, Class::Unanswered, Class::Covered] {
-        let path = file_of(path, class);
-        let bytes =
-            read_both(&path).with_context(|| format!("cannot read the audit record {}", path.display()))?;
-        let mut time = UNIX_EPOCH;
-        for line in String::from_utf8_lossy(&bytes).lines().filter(|line| !line.is_empty()) {
-            let entry = Entry::parse(line, time);
-            time = entry.time;
-            entries.push(entry);
-        }
+/// One write for each class.
+pub(crate) fn append_all(path: &Path, events: &[(SystemTime, Event)]) -> Result<()> {
+    for class in Class::ALL.into_iter().filter(|class| events.iter().any(|(_, it)| it.class() == *class)) {
+        let path = class.file(path);
+        let write = || -> io::Result<()> {
+            let (mut file, length) = open_with_room(&path, class.size_limit())?;
+            let mut lines = String::from(if ends_in_torn_line(&file, length)? { "\n" } else { "" });
+            for (time, event) in events.iter().filter(|(_, event)| event.class() == class) {
+                lines.extend([&entry::encode(event, *time)?, "\n"]);
+            }
+            file.write_all(lines.as_bytes())
+        };
+        write().with_context(|| format!("cannot write the audit record {}", path.display()))?;
     }
-    entries.sort_by_key(|entry| entry.time);
-    Ok(entries)
+    Ok(())
 }
 
-fn file_of(path: &Path, class: Class) -> PathBuf {
-    match class {
-        Class::Answered => path.to_owned(),
-        Class::Unanswered => path.with_added_extension("unanswered"),
-        Class::Covered => path.with_added_extension("covered"),
-        Class::Routine => path.with_added_extension("routine"),
-    }
-}
-
-fn size_limit(class: Class) -> u64 {
-    match class {
-        Class::Answered => 4 << 20,
-        Class::Unanswered | Class::Covered | Class::Routine => 1 << 20,
-    }
-}
-
-fn older(path: &Path) -> PathBuf {
+pub(crate) fn older(path: &Path) -> PathBuf {
     path.with_added_extension("old")
 }
 
@@ -88,23 +63,7 @@ fn ends_in_torn_line(file: &File, length: u64) -> io::Result<bool> {
     Ok(&last != b"\n")
 }
 
-/// The older file and then the current one, each once even if they are rotated meanwhile.
-fn read_both(path: &Path) -> io::Result<Vec<u8>> {
-    let current = if_present(File::open(path))?;
-    let old = if_present(File::open(older(path)))?;
-    let (mut bytes, mut last_inode) = (Vec::new(), None);
-    for mut file in old.into_iter().chain(current) {
-        let inode = file.metadata()?.ino();
-        if last_inode.replace(inode) != Some(inode) {
-            file.lock_shared()?;
-            file.read_to_end(&mut bytes)?;
-            bytes.push(b'\n');
-        }
-    }
-    Ok(bytes)
-}
-
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

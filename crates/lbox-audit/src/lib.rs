@@ -1,20 +1,26 @@
-//! A box's record of what was asked and answered: versioned JSON lines, bounded on disk.
+//! A box's record of what it asked for, ran and reached: versioned JSON lines, bounded on disk.
 //!
 //! The caller names one path, where the box cannot reach it. Each class of event has its own file
 //! beside that path and is rotated alone, so what a box can cause at will never pushes out an answer.
-//!
-//! ```text
-//! audit.jsonl             what the user allowed, denied or muted
-//! audit.jsonl.unanswered  prompts that were shown and came to nothing
-//! audit.jsonl.covered     what an earlier approval covered
-//! audit.jsonl.routine     requests, refusals without a prompt, listings and refused messages
-//! *.old                   the previous file of each class
-//! ```
+//! `docs/audit.md` lists the files.
 
+mod batch;
 mod entry;
 mod event;
 mod files;
+mod kind;
+mod reader;
+mod seen;
+mod signing;
+mod traffic;
+mod words;
 
+pub use batch::{Batch, serve_gateway};
 pub use entry::{Entry, Unreadable, VERSION};
-pub use event::{Answer, Event, Purpose, Request};
-pub use files::{append, read};
+pub use event::{Event, RuleList, Verdict};
+pub use files::append;
+pub use kind::Kind;
+pub use reader::{Reader, read};
+pub use seen::{Seen, Summary};
+pub use signing::{Answer, Purpose, Request};
+pub use traffic::{Bytes, Destination, Source, Transport};

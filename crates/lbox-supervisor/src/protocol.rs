@@ -68,6 +68,8 @@ pub enum Errand {
     ServeBrowser,
     /// Comes with a socket on which the gateway tells of new ports.
     ServeAnnouncements,
+    /// Comes with a socket on which the gateway tells of traffic.
+    Record,
     /// Answered, in time, with a `Result` of an [`EngineSource`].
     FindEngine,
 }

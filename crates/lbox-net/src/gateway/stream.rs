@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::TcpStream;
 
+use super::record::Counts;
 use super::{BoxAddress, BoxDialer};
 
 const CHUNK: usize = 64 << 10;
@@ -27,6 +29,8 @@ const KEEPALIVE_AFTER: Duration = Duration::from_secs(120);
 pub struct Stream {
     socket: AsyncFd<OwnedFd>,
     finished: Cell<bool>,
+    /// What the peer has sent and received.
+    pub counts: Arc<Counts>,
 }
 
 impl Stream {
@@ -49,7 +53,7 @@ impl Stream {
             sockopt::set_socket_keepalive(&socket, true)?;
             sockopt::set_tcp_keepidle(&socket, KEEPALIVE_AFTER)?;
         }
-        Ok(Self { socket: AsyncFd::new(socket)?, finished: Cell::new(false) })
+        Ok(Self { socket: AsyncFd::new(socket)?, finished: Cell::new(false), counts: Arc::default() })
     }
 
     /// The next bytes, or none at the end. A connection that waits holds no buffer.
@@ -58,6 +62,7 @@ impl Stream {
         let receive = |socket: &OwnedFd| {
             let mut bytes = Vec::with_capacity(CHUNK);
             rustix::net::recv(socket, spare_capacity(&mut bytes), RecvFlags::DONTWAIT)?;
+            self.counts.sent(bytes.len());
             Ok(bytes)
         };
         self.socket.async_io(Interest::READABLE, receive).await
@@ -65,10 +70,14 @@ impl Stream {
 
     pub async fn send(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let send = |socket: &OwnedFd| Ok(rustix::net::send(socket, bytes, SEND)?);
+            let send = |_: &OwnedFd| self.send_some(bytes);
             bytes = &bytes[self.socket.async_io(Interest::WRITABLE, send).await?..];
         }
         Ok(())
+    }
+
+    fn send_some(&self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(rustix::net::send(&self.socket, bytes, SEND).inspect(|count| self.counts.received(*count))?)
     }
 
     /// Tells the peer that no more will be sent.
@@ -107,7 +116,10 @@ impl AsyncRead for Stream {
             let space = buffer.initialize_unfilled();
             let received = ready.try_io(|socket| Ok(rustix::net::recv(socket, space, RecvFlags::DONTWAIT)?));
             if let Ok(outcome) = received {
-                return Poll::Ready(outcome.map(|(count, _)| buffer.advance(count)));
+                return Poll::Ready(outcome.map(|(count, _)| {
+                    self.counts.sent(count);
+                    buffer.advance(count);
+                }));
             }
         }
     }
@@ -117,7 +129,7 @@ impl AsyncWrite for Stream {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         loop {
             let mut ready = ready!(self.socket.poll_write_ready(context))?;
-            if let Ok(outcome) = ready.try_io(|socket| Ok(rustix::net::send(socket, bytes, SEND)?)) {
+            if let Ok(outcome) = ready.try_io(|_| self.send_some(bytes)) {
                 return Poll::Ready(outcome);
             }
         }

@@ -63,6 +63,7 @@ pub(super) fn launch(
     let (siblings, logs) = start_siblings((plan, &dir, &stage), &rootfs, &stations, &mut notices)?;
     let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
     send(Errand::ServeAnnouncements, audience.into())?;
+    send(Errand::Record, gateway.record()?)?;
     gateway.serve(&dir, &policy, &network, &init, &siblings, announcer)?;
     notices.extend(policy.ports.iter().flat_map(PortRules::unusable_patterns).map(|pattern| {
         format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
