@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use lbox_base::{Channel, Context, Report, Result};
 use rustix::rand::{GetRandomFlags, getrandom};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ask::{Answer, Fact, Question};
+use crate::ask::{Answer, Decision, Fact, Question};
 use crate::{Places, WebAddress, places};
 
 /// Of everything after the [`Greeting`], whose own form never changes.
@@ -64,13 +65,15 @@ pub(crate) struct Envelope {
     pub order: Order,
 }
 
-/// Each is answered with a `Result<()>`.
+/// Each is answered with a `Result`, which is empty unless it says otherwise.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
     /// Comes with the connection.
     Serve(Caller),
     /// Comes with the connection of whoever asks. It is answered once the user has.
     Visit(Caller, Box<Visit>),
+    /// Like `Visit`, about a host and a port. It is answered with a [`Decision`].
+    Connect(Caller, String, u16),
     /// A line for the consoles.
     Note(Caller, String),
     /// Turns the channel over to [`ToConsole`] and [`FromConsole`].
@@ -163,6 +166,13 @@ impl Broker {
         self.order(Order::Visit(caller, visit.into()), &[asker]).map(drop)
     }
 
+    /// Asks the user whether the box may reach `host`, which must be a canonical name or an address.
+    /// A denial that is not to be remembered is an error. The question is withdrawn if `asker` hangs up.
+    pub fn decide(self, caller: Caller, host: String, port: u16, asker: BorrowedFd<'_>) -> Result<Decision> {
+        self.0.set_timeout(None).context("cannot wait for the broker")?;
+        self.exchange(Order::Connect(caller, host, port), &[asker]).map(|(decision, _)| decision)
+    }
+
     /// Shows a line about a box on the consoles, if there are any.
     pub fn note(self, caller: Caller, line: String) -> Result<()> {
         self.order(Order::Note(caller, line), &[]).map(drop)
@@ -187,12 +197,20 @@ impl Broker {
     }
 
     fn order(&self, order: Order, fds: &[BorrowedFd<'_>]) -> Result<Option<File>> {
+        self.exchange(order, fds).map(|((), file)| file)
+    }
+
+    fn exchange<T: DeserializeOwned>(
+        &self,
+        order: Order,
+        fds: &[BorrowedFd<'_>],
+    ) -> Result<(T, Option<File>)> {
         let sent = self.0.send_with(&Envelope { protocol: PROTOCOL, order }, fds);
-        let answer = sent.and_then(|()| self.0.receive_with::<Result<()>>());
+        let answer = sent.and_then(|()| self.0.receive_with::<Result<T>>());
         let (answer, mut fds) = answer.context("the broker did not answer").map_err(|report| {
             report.or_hint("if lbox was upgraded meanwhile, run `lbox ssh-agent --stop`")
         })?;
-        answer.map(|()| fds.pop().map(File::from))
+        answer.map(|answer| (answer, fds.pop().map(File::from)))
     }
 }
 

@@ -20,7 +20,7 @@ pub mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use ask::Fact;
+pub use ask::{Decision, Fact};
 pub use control::{Broker, Caller, Visit};
 use lbox_base::{Context, Result};
 pub use places::Places;

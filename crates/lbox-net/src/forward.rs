@@ -66,11 +66,19 @@ pub struct PortList {
     pub closed: Vec<Unforwarded>,
 }
 
-/// What the user should learn of a new port.
+/// What the gateway has for the user.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Announcement {
     Note(String),
-    Open { box_port: u16, url: String },
+    Open {
+        box_port: u16,
+        url: String,
+    },
+    /// Connections to this name or address are held until [`crate::Client::answer`].
+    Ask {
+        host: String,
+        port: u16,
+    },
 }
 
 /// `5432`, or `db:5432`.

@@ -1,5 +1,7 @@
 //! What leaves a box: rules, prompts, secrets and the record.
 
+mod ask;
+
 use crate::rig::*;
 
 const GREETING: &str = "greetings\n";

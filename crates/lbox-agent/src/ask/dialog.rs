@@ -95,10 +95,20 @@ pub(super) fn other_words(timed: Option<&str>) -> String {
     format!("{}Type \"mute\" to deny all its requests for {MINUTES} minutes.", remember.unwrap_or_default())
 }
 
+/// Like [`other_words`], for a decision.
+pub(super) fn lasting_words() -> String {
+    format!(
+        "Type \"always\" to allow it from now on, or \"never\" to deny it from now on.\n{}",
+        other_words(None)
+    )
+}
+
 pub(super) fn typed_answer(word: &str) -> Answer {
     match word.trim().to_ascii_lowercase().as_str() {
         "yes" => Answer::Once,
         "remember" => Answer::Timed,
+        "always" => Answer::Always,
+        "never" => Answer::Never,
         "mute" => Answer::Mute,
         _ => Answer::Deny,
     }

@@ -99,8 +99,8 @@ impl Ledger {
         match end {
             Ok(Answer::Timed) => account.approvals.extend(scope.map(|scope| (scope.clone(), now + TERM))),
             Ok(Answer::Mute) => (account.muted_until, account.approvals) = (now + TERM, Vec::new()),
-            Ok(Answer::Once | Answer::Passphrase(_)) | Err(Denied::NobodyToAsk) => {}
-            Ok(Answer::Deny) | Err(_) => account.fruitless.push(now),
+            Ok(Answer::Once | Answer::Always | Answer::Passphrase(_)) | Err(Denied::NobodyToAsk) => {}
+            Ok(Answer::Deny | Answer::Never) | Err(_) => account.fruitless.push(now),
         }
     }
 

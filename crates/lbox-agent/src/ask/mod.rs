@@ -22,6 +22,7 @@ use ledger::Ledger;
 pub use question::{Answer, Fact, MINUTES, Question, Secret, Wants, plain, quoted};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 pub use turn::Turn;
 
 use crate::{Caller, Places, lock};
@@ -38,6 +39,14 @@ pub enum Allowed {
     Timed,
     /// By an earlier timed approval.
     Covered,
+}
+
+/// The user's choice for a question that [`Wants::Decision`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Decision {
+    UntilStop,
+    Always,
+    Never,
 }
 
 /// The words are for the user in the box.

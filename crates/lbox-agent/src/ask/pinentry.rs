@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use zeroize::Zeroizing;
 
-use super::dialog::{Running, other_words, typed_answer};
+use super::dialog::{Running, lasting_words, other_words, typed_answer};
 use super::{Answer, Denied, MINUTES, Question, Secret, Wants, Watch};
 
 /// Assuan's lines hold 1000 bytes, the command included.
@@ -31,17 +31,22 @@ pub(super) fn ask(mut command: Command, question: &Question, watch: Watch<'_>) -
     pinentry.set("SETTITLE", "lbox")?;
     pinentry.set("SETCANCEL", "Deny")?;
     let text = question.for_dialog();
+    let has_buttons = flavor.starts_with("gtk") || flavor.starts_with("qt");
     match &question.wants {
         Wants::Passphrase => {
             let typed = pinentry.read(&text, "Passphrase:")?;
             Ok(typed.map_or(Answer::Deny, |passphrase| Answer::Passphrase(Secret(passphrase))))
         }
-        Wants::Approval { timed } if flavor.starts_with("gtk") || flavor.starts_with("qt") => {
-            pinentry.buttons(&text, timed.as_deref())
-        }
+        Wants::Approval { timed } if has_buttons => pinentry.buttons(&text, timed.as_deref()),
+        Wants::Decision if has_buttons => pinentry.pages(&text),
         // GNOME's has two buttons and Enter presses OK, so there OK alone must not be enough.
         Wants::Approval { timed } => {
             let text = format!("{text}\n\nType \"yes\" to allow it once.\n{}", other_words(timed.as_deref()));
+            Ok(pinentry.read(&text, "Answer:")?.map_or(Answer::Deny, |word| typed_answer(&word)))
+        }
+        Wants::Decision => {
+            let text =
+                format!("{text}\n\nType \"yes\" to allow it until the box stops.\n{}", lasting_words());
             Ok(pinentry.read(&text, "Answer:")?.map_or(Answer::Deny, |word| typed_answer(&word)))
         }
     }
@@ -76,6 +81,22 @@ impl Pinentry<'_> {
             Reply::NotOk => Answer::Mute,
             Reply::Cancelled => Answer::Deny,
         })
+    }
+
+    /// Only OK gives an answer that lasts, so each has a page, and the third button turns to the next.
+    fn pages(&mut self, text: &str) -> Result<Answer, Denied> {
+        for (ok, answer, third) in [
+            ("Allow until it stops", Answer::Once, "Remember..."),
+            ("Always allow", Answer::Always, "Always deny..."),
+            ("Always deny", Answer::Never, "Deny and mute"),
+        ] {
+            match self.confirm(text, ok, third)? {
+                Reply::Ok(_) => return Ok(answer),
+                Reply::Cancelled => return Ok(Answer::Deny),
+                Reply::NotOk => {}
+            }
+        }
+        Ok(Answer::Mute)
     }
 
     fn confirm(&mut self, text: &str, ok: &str, third: &str) -> Result<Reply, Denied> {

@@ -26,6 +26,8 @@ pub enum Wants {
     Approval {
         timed: Option<String>,
     },
+    /// An answer that can be remembered. [`Answer::Once`] lasts until the box stops.
+    Decision,
     Passphrase,
 }
 
@@ -51,6 +53,8 @@ impl Fact {
 pub enum Answer {
     Once,
     Timed,
+    Always,
+    Never,
     Deny,
     Mute,
     Passphrase(Secret),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::ledger::Ticket;
-use super::{Allowed, Answer, Asker, Denied, Desk, Question, Scope, Secret, TICK, Watch, now};
+use super::{Allowed, Answer, Asker, Decision, Denied, Desk, Question, Scope, Secret, TICK, Watch, now};
 use crate::lock;
 
 /// How many timeouts a request may spend behind others.
@@ -33,6 +33,17 @@ impl<'a> Turn<'a> {
         match self.prompt(question, scope)? {
             Answer::Once => Ok(Allowed::Once),
             Answer::Timed if scope.is_some() => Ok(Allowed::Timed),
+            Answer::Mute => Err(Denied::Muted),
+            _ => Err(Denied::ByUser),
+        }
+    }
+
+    pub fn decide(&self, question: &Question) -> Result<Decision, Denied> {
+        self.wait(None)?;
+        match self.prompt(question, None)? {
+            Answer::Once => Ok(Decision::UntilStop),
+            Answer::Always => Ok(Decision::Always),
+            Answer::Never => Ok(Decision::Never),
             Answer::Mute => Err(Denied::Muted),
             _ => Err(Denied::ByUser),
         }

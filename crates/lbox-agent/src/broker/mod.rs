@@ -1,6 +1,7 @@
 //! The broker: one process per user, with a thread to each connection.
 
 mod callers;
+mod connect;
 mod connection;
 mod orders;
 mod sign;

@@ -1,6 +1,6 @@
 //! Serves the control socket, which only the user's host processes can reach.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,7 +8,7 @@ use std::{io, process, thread};
 
 use lbox_base::{Channel, Context, Report, Result};
 
-use super::{Ending, Shared, connection, visit};
+use super::{Ending, Shared, connect, connection, visit};
 use crate::ask::quoted;
 use crate::control::{Envelope, Greeting, Order, PATIENCE, PROTOCOL, ToConsole, other_protocol};
 use crate::lock;
@@ -34,8 +34,10 @@ fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
             channel.send(&served.context("the broker cannot serve the connection"))
         }
         Order::Visit(caller, visit) => {
-            let asker = fds.pop().ok_or_else(|| Report::new("the request's connection did not arrive"));
-            channel.send(&asker.and_then(|asker| visit::open(shared, &caller, &visit, asker.as_fd())))
+            channel.send(&asker(fds).and_then(|asker| visit::open(shared, &caller, &visit, asker.as_fd())))
+        }
+        Order::Connect(caller, host, port) => {
+            channel.send(&asker(fds).and_then(|it| connect::decide(shared, &caller, host, port, it.as_fd())))
         }
         Order::Note(caller, line) => {
             shared.desk.consoles.note(&format!("Box {}: {line}", quoted(&caller.name)), true);
@@ -69,4 +71,8 @@ fn obey(shared: &Arc<Shared>, channel: Channel) -> io::Result<()> {
             Ok(())
         }
     }
+}
+
+fn asker(mut fds: Vec<OwnedFd>) -> Result<OwnedFd> {
+    fds.pop().ok_or_else(|| Report::new("the request's connection did not arrive"))
 }

@@ -75,6 +75,9 @@ impl Style {
             _ if !is_armed => "...".into(),
             Wants::Approval { timed: None } => "[y] allow once  [N] deny  [m] mute: ".into(),
             Wants::Approval { .. } => format!("[y] allow once  [t] for {MINUTES} min  [N] deny  [m] mute: "),
+            Wants::Decision => {
+                "Allow [y] until it stops [a] always  Deny [N] now [d] always [m] mute: ".into()
+            }
             Wants::Passphrase => "Passphrase (not shown; Esc denies): ".into(),
         };
         self.paint(if is_armed { BOLD } else { DIM }, &self.fit(&format!("{seconds:>2}s  {keys}")))

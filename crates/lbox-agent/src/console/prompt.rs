@@ -38,6 +38,8 @@ impl Prompt {
                 (Wants::Passphrase, _) => return input.iter().find_map(|byte| self.edit(*byte)),
                 (_, b"y" | b"Y") => return Some(Answer::Once),
                 (Wants::Approval { timed: Some(_) }, b"t" | b"T") => return Some(Answer::Timed),
+                (Wants::Decision, b"a" | b"A") => return Some(Answer::Always),
+                (Wants::Decision, b"d" | b"D") => return Some(Answer::Never),
                 (_, b"n" | b"N" | b"\n" | b"\r") => return Some(Answer::Deny),
                 (_, b"m" | b"M") => return Some(Answer::Mute),
                 _ => {}
@@ -85,7 +87,9 @@ mod tests {
 
     #[test]
     fn only_an_offered_key_on_its_own_allows() {
-        for (input, expected) in [("yy", None), ("\x1bOy", None), ("t", None), ("\n", Some(Answer::Deny))] {
+        for (input, expected) in
+            [("yy", None), ("\x1bOy", None), ("t", None), ("a", None), ("\n", Some(Answer::Deny))]
+        {
             let (mut prompt, start) = prompt(Wants::Approval { timed: None });
             assert_eq!(prompt.press(input.as_bytes(), start + DEAD_TIME), expected, "{input:?}");
         }

@@ -34,7 +34,7 @@ impl Steward {
         }
     }
 
-    /// Passes on what the gateway says of new ports.
+    /// Passes on what the gateway says of new ports, and its questions.
     pub(super) fn serve_announcements(self: &Arc<Self>, gateway: Channel) {
         let gateway = Arc::new(gateway);
         while let Ok(announcement) = gateway.receive() {
@@ -44,6 +44,13 @@ impl Steward {
                     if let Ok(Some(broker)) = Broker::connect(&agent::places(&self.context)) {
                         let _ = broker.note(self.caller.clone(), line);
                     }
+                }
+                Announcement::Ask { host, port } => {
+                    let (steward, gateway) = (Arc::clone(self), Arc::clone(&gateway));
+                    let _ = thread::Builder::new().spawn(move || {
+                        steward.answer_for(host, port, gateway.as_fd()).inspect_err(output::error)
+                    });
+                    thread::sleep(PAUSE);
                 }
                 Announcement::Open { box_port, url } => {
                     let (steward, gateway) = (Arc::clone(self), Arc::clone(&gateway));
