@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Gateway, door, listen, ports};
+use super::{Gateway, door, intercept, listen, ports};
 use crate::control::{RESTART, Request, VERSION};
 use crate::{Origin, Status};
 
@@ -72,7 +72,7 @@ async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
             ports::watch::apply_policy(gateway);
             encode(())
         }
-        Request::SetSecrets(secrets) => encode(gateway.secrets.replace(Some(secrets)).is_some()).and(encode(())),
+        Request::SetSecrets(secrets) => encode(intercept::set_secrets(gateway, secrets)?),
         Request::Answer { host, answer, until_stop } => {
             gateway.asks.settle(&host, answer, until_stop);
             encode(())
@@ -95,6 +95,7 @@ async fn carry_out(gateway: &Rc<Gateway>, request: Request) -> Result<Value> {
             gateway.recorder.flush().await;
             encode(())
         }
+        Request::Policy => encode(&*gateway.policy.borrow()),
         Request::Status => encode(status(gateway)),
         Request::Refusals { since } => encode(gateway.log.refusals(since)),
     }

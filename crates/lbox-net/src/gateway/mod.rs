@@ -7,6 +7,7 @@ mod check;
 mod commands;
 mod dns;
 mod door;
+mod guard;
 mod http;
 pub(crate) mod intercept;
 pub(crate) mod interfaces;
@@ -96,7 +97,7 @@ impl HostSettings {
 
 struct Gateway {
     policy: watch::Sender<Policy>,
-    secrets: RefCell<Option<intercept::Secrets>>,
+    secrets: RefCell<Option<Rc<intercept::Keeper>>>,
     names: RefCell<names::Names>,
     asks: ask::Asks,
     resolver: resolver::Resolver,

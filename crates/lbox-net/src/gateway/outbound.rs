@@ -9,11 +9,10 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
 use super::proxy::Proxy;
-use super::relay::relay;
-use super::route::{NoRoute, Route};
+use super::route::{NoRoute, Route, Target};
 use super::stream::Stream;
-use super::{Gateway, dns, http, listen};
-use crate::Mode;
+use super::{Gateway, dns, http, intercept, listen};
+use crate::Refusal;
 use crate::link::{DNS_PORT, GATEWAY_ADDRESS, Station};
 
 const MAX_CONNECTIONS: usize = 4096;
@@ -35,18 +34,28 @@ async fn handle(gateway: Rc<Gateway>, station: Rc<Station>, client: TcpStream) -
         return dns::serve_tcp(&gateway, &station, client).await;
     }
     let client = Stream::tcp(client)?;
+    // From before the first check, so that no change of policy goes unnoticed.
+    let changes = gateway.policy.subscribe();
+    let note = |refusal: &Refusal| {
+        gateway.log.refused(refusal);
+        gateway.record_refusal(&station, refusal);
+    };
     // Boxed, so that an open connection does not keep the memory that opening it took.
     match Box::pin(open(&gateway, dialled)).await {
-        Ok(server) => {
-            let mut policy = gateway.policy.subscribe();
-            tokio::select! {
+        Ok((server, target)) => {
+            let _meter = gateway.meter(&station, &target.described, client.counts.clone());
+            let guard = Guard::new(&gateway, target);
+            let relayed = tokio::select! {
                 biased;
-                _ = policy.wait_for(|policy| policy.mode == Mode::None) => {}
-                () = relay(&client, &server, async { Ok(Vec::new()) }) => {}
+                refusal = guard.revoked(changes) => {
+ note(&refusal);
+ return Ok(());
+ }
+                () = intercept::carry(&gateway, dialled, &client, &server) => {}
             }
         }
         Err(NoRoute::Refused(refusal)) => {
-            gateway.log.refused(&refusal);
+            note(&refusal);
             http::explain(&client, &format!("lbox {refusal}")).await?;
         }
         Err(NoRoute::Failed(why)) => {
@@ -56,14 +65,19 @@ async fn handle(gateway: Rc<Gateway>, station: Rc<Station>, client: TcpStream) -
     Ok(())
 }
 
-async fn open(gateway: &Gateway, dialled: SocketAddrV4) -> Result<Stream, NoRoute> {
-    let server = match gateway.route(dialled).await? {
-        Route::Direct(addresses) => dial(addresses).await,
-        Route::Proxy(proxy, target) => through(gateway, proxy, &target)
+async fn open(gateway: &Gateway, dialled: SocketAddrV4) -> Result<(Stream, Target), NoRoute> {
+    let (route, mut target) = gateway.route(dialled).await?;
+    let server = match route {
+        Route::Direct(addresses) => dial(addresses).await.inspect(|server| {
+            if let Ok(peer) = server.peer_addr() {
+                target.addresses = vec![peer.ip()];
+            }
+        }),
+        Route::Proxy(proxy, place) => through(gateway, proxy, &place)
             .await
             .map_err(|error| io::Error::other(format!("the host's proxy failed: {error}"))),
     };
-    server.and_then(Stream::tcp).map_err(|error| NoRoute::Failed(error.to_string()))
+    Ok((server.and_then(Stream::tcp).map_err(|error| NoRoute::Failed(error.to_string()))?, target))
 }
 
 async fn through(gateway: &Gateway, proxy: &Proxy, target: &str) -> io::Result<TcpStream> {
