@@ -66,9 +66,7 @@ pub struct Refusal {
 impl Refusal {
     /// The command that opens the destination, quoted for a shell.
     pub fn command(&self) -> Option<String> {
-        let rule = self.rule.as_ref()?.to_string();
-        let quote = if rule.contains(['[', '*']) { "'" } else { "" };
-        Some(format!("lbox net allow {quote}{rule}{quote}"))
+        self.rule.as_ref().map(Rule::allow_command)
     }
 }
 
@@ -83,6 +81,7 @@ impl Display for Refusal {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request {
     SetPolicy(Policy),
+    Policy,
     Check(Destination),
     Answer { host: String, answer: Result<(), String>, until_stop: bool },
     SetSecrets(Secrets),
@@ -110,6 +109,11 @@ impl Client {
     /// Applies at once, and ends the open connections that it does not allow.
     pub fn set_policy(&self, policy: Policy) -> Result<()> {
         self.ask(Request::SetPolicy(policy))
+    }
+
+    /// The policy in force.
+    pub fn policy(&self) -> Result<Policy> {
+        self.ask(Request::Policy)
     }
 
     /// Replaces all secrets, for every later request.

@@ -24,7 +24,9 @@ mod host_path;
 mod limits;
 mod plan;
 mod planner;
+mod profile;
 mod project;
+mod project_edit;
 mod requirements;
 mod run_args;
 mod settings;
@@ -40,7 +42,7 @@ pub use copies::Copies;
 pub use describe::{Description, describe, display_name, label_entry};
 pub use exposure::Exposed;
 pub use fingerprint::Fingerprint;
-pub use host::{Host, ImageFacts, ImageHealthCheck};
+pub use host::{Host, ImageFacts, ImageHealthCheck, ManagedSecret};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
 pub use plan::*;
@@ -48,8 +50,9 @@ pub use planner::{
     ComposeOutline, ImageSource, Planned, ServiceImage, ServiceOutline, Survey, build_outline, build_plan,
     compose_outline, image_source, plan, service_images, survey,
 };
+pub use profile::{Profile, Profiles};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};
 pub use requirements::{Machine, Requirements};
-pub use settings::{EditorSettings, EngineSettings, NetworkSettings, Settings};
+pub use settings::{EditorSettings, EngineSettings, NetList, NetworkEditor, NetworkSettings, Settings};
 pub use starter::starter;
 pub use trust::{Answer, BuildInput, Decision, Decisions, Grant, Request, Source, State};

@@ -62,6 +62,8 @@ pub enum Service {
     Clients,
     /// Opens pages in the host's browser. Every box has it, so no Plan lists it.
     Browser,
+    /// Tells what the box may reach. Every box has this too.
+    Status,
 }
 
 impl Service {
@@ -71,6 +73,7 @@ impl Service {
             Self::Engine => "docker.sock",
             Self::Clients => "clients.sock",
             Self::Browser => "browser.sock",
+            Self::Status => "status.sock",
         }
     }
 
@@ -180,7 +183,7 @@ pub struct Network {
     pub mode: NetMode,
     /// Rules as `lbox net allow` takes them.
     pub allow: Vec<String>,
-    /// A project's rules that needed no grant. They open public addresses only.
+    /// Rules that open public addresses only.
     #[serde(default)]
     pub allow_public: Vec<String>,
     /// These win over every other rule.
@@ -289,6 +292,9 @@ pub struct Step {
     /// Who asked, in words: `devcontainer.json`, `the image`.
     pub source: String,
     pub tasks: Vec<Task>,
+    /// Each task's words with the host's private variables by name, for the record.
+    #[serde(default)]
+    pub shown: Vec<Vec<String>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -27,6 +27,10 @@ pub struct Launch {
     /// The roots of a Compose project's other services, by name.
     pub siblings: BTreeMap<String, RootSource>,
     pub furnishings: Vec<Furnishing>,
+    /// The authorities that the box trusts beyond its image's, as PEM.
+    pub certificates: String,
+    /// For the gateway, before anything runs in the box.
+    pub secrets: Option<lbox_net::Secrets>,
     /// Behave as on a kernel that cannot map the ids of an overlay.
     pub avoid_id_mapping: bool,
 }
@@ -66,6 +70,8 @@ pub enum Errand {
     ServeClients,
     /// Comes with the listener on which the box asks to open pages.
     ServeBrowser,
+    /// Comes with the listener on which the box asks for its status.
+    ServeStatus,
     /// Comes with a socket on which the gateway tells of new ports.
     ServeAnnouncements,
     /// Comes with a socket on which the gateway tells of traffic.
@@ -95,6 +101,8 @@ pub(crate) enum Request {
     Session,
     Remember(RunState),
     Mount(Tool),
+    /// Answered with notices for the user.
+    Amend(Amendment),
     /// Answered with a [`Progress`], as soon as that differs from the one given.
     Services(Option<Progress>),
     ServiceTroubles,
@@ -132,6 +140,15 @@ pub struct RunState {
     pub probed: Option<Env>,
     /// How many `postStartCommand` steps have succeeded.
     pub started_steps: usize,
+}
+
+/// What changes in a running box when a secret comes or goes.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Amendment {
+    pub container_env: Env,
+    pub remote_env: BTreeMap<String, Option<String>>,
+    /// Replaces [`Launch::certificates`].
+    pub certificates: String,
 }
 
 /// A folder to show, read-only, at `/.lbox/tools/NAME`.

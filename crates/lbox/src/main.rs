@@ -16,8 +16,11 @@ mod owner;
 mod passphrase;
 mod process;
 mod reach;
+mod record;
+mod secrets;
 mod ssh;
 mod start;
+mod status;
 mod steward;
 
 use std::ffi::{OsStr, OsString};

@@ -1,6 +1,11 @@
 //! What leaves a box: rules, prompts, secrets and the record.
 
 mod ask;
+mod audit;
+mod learn;
+mod status;
+mod intercept;
+mod secrets;
 
 use crate::rig::*;
 

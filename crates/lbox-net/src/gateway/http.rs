@@ -6,12 +6,17 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::stream::Stream;
+use crate::POLICY_ADVICE;
 
 const METHODS: [&str; 7] = ["GET /", "HEAD /", "POST /", "PUT /", "DELETE /", "OPTIONS /", "PATCH /"];
 const MAX_HEAD: usize = 256 << 10;
 /// A client that has said nothing by now is waiting for the server to speak first.
 const FIRST_WORDS: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(2);
+/// How a TLS record with a handshake begins.
+const TLS_HANDSHAKE: [u8; 2] = [22, 3];
+/// A record with the fatal alert `access_denied` (RFC 8446, 6.2), which clients report by name.
+const TLS_ACCESS_DENIED: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
 
 #[derive(Debug, PartialEq, Eq)]
 enum Opening {
@@ -55,22 +60,36 @@ pub fn host(head: &str) -> Option<&str> {
     headers.find(|(name, _)| name.eq_ignore_ascii_case("host")).map(|(_, value)| value.trim())
 }
 
-/// Tells a client why it is refused, if it speaks HTTP. Any other is left to be reset.
+/// Tells a client that it is refused, in its own protocol. Any but HTTP and TLS is left to be reset.
 pub async fn explain(client: &Stream, why: &str) -> io::Result<()> {
-    match timeout(FIRST_WORDS, opening(client)).await?? {
-        (_, Some(_)) => forbid(client, why).await,
-        (_, None) => Ok(()),
+    let (first_bytes, _) = timeout(FIRST_WORDS, opening(client)).await??;
+    explain_after(client, &first_bytes, why).await
+}
+
+/// Like [`explain`], for a client whose first bytes have been read.
+pub async fn explain_after(client: &Stream, first_bytes: &[u8], why: &str) -> io::Result<()> {
+    if first_bytes.starts_with(&TLS_HANDSHAKE) {
+        return say_last(client, &TLS_ACCESS_DENIED).await;
+    }
+    match classify(first_bytes) {
+        Opening::Http(_) => forbid(client, &format!("{why}\n\n{POLICY_ADVICE}")).await,
+        Opening::Unclear | Opening::Other => Ok(()),
     }
 }
 
+/// Many clients show only the status line, so that names lbox too.
 pub async fn forbid(client: &Stream, why: &str) -> io::Result<()> {
     let reply = format!(
-        "HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
-         Connection: close\r\n\r\n{why}\n",
+        "HTTP/1.1 403 Forbidden by lbox\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
+         Cache-Control: no-store\r\nConnection: close\r\n\r\n{why}\n",
         why.len() + 1
     );
+    say_last(client, reply.as_bytes()).await
+}
+
+async fn say_last(client: &Stream, reply: &[u8]) -> io::Result<()> {
     let send = async {
-        client.send(reply.as_bytes()).await?;
+        client.send(reply).await?;
         client.half_close()?;
         client.finish();
         // Closing with a request body unread would reset the connection, and lose the reply.

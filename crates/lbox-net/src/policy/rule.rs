@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use lbox_base::Hinted;
 use serde::{Deserialize, Serialize};
 
-use super::class::{embedded, is_loopback};
+use super::class::{Class, embedded, is_loopback};
 use super::{Name, NameError};
 
 /// A name, `*.name`, address or range with an optional port, or `host:PORT`. A port may end in `/udp`.
@@ -75,6 +75,24 @@ impl Rule {
 
     pub(super) fn subject(&self) -> &Subject {
         &self.subject
+    }
+
+    /// Whether it is for TCP and, by its looks, for the public internet.
+    pub fn is_public(&self) -> bool {
+        self.transport == Transport::Tcp
+            && match &self.subject {
+                Subject::Host => false,
+                Subject::Name(name) | Subject::Below(name) => !name.is_local(),
+                Subject::Range(range) => [range.network(), range.broadcast()]
+                    .iter()
+                    .all(|end| Class::of(*end, &[]) == Class::Public),
+            }
+    }
+
+    /// The command that adds it, quoted for a shell.
+    pub fn allow_command(&self) -> String {
+        let quote = if self.to_string().contains(['[', '*']) { "'" } else { "" };
+        format!("lbox net allow {quote}{self}{quote}")
     }
 
     pub fn transport(&self) -> Transport {

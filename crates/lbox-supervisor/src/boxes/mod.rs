@@ -12,6 +12,7 @@
 //!     service-volumes/    each sibling's anonymous volumes, which survive a rebuild
 //!     editor/             the editor's settings and extensions
 //!     engine/             Podman's store, kept like a volume
+//!     authority.json      the certificate authority behind its secrets, with the key
 //!     editor.json         its address
 //!     desktop.json        whether the user was told what a desktop editor exposes
 //!     log, log.old
@@ -120,6 +121,11 @@ impl BoxDir {
 
     pub fn audit(&self) -> PathBuf {
         self.path().join("audit.jsonl")
+    }
+
+    /// What the user left out of the box's allowlist.
+    pub fn dropped_hosts(&self) -> PathBuf {
+        self.path().join("dropped-hosts.json")
     }
 
     /// The older part of the log, and the newer.

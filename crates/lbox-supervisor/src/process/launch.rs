@@ -3,6 +3,7 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
+use lbox_audit::Event;
 use lbox_base::{Channel, Context, Dirs, Result};
 use lbox_net::PortRules;
 use lbox_plan::{MainCommand, Plan, Service};
@@ -44,6 +45,8 @@ pub(super) fn launch(
 
     let mut notices = Vec::new();
     let mut rootfs = Rootfs::assemble(&mut launch, &dir, &stage, binds, &mut notices)?;
+    notices.extend(rootfs.trust(&launch.plan, &launch.certificates)?);
+    let secrets = launch.secrets.take();
     let Launch { plan, record, .. } = &launch;
     let send =
         |errand, fd: OwnedFd| steward.send_with(&errand, &[fd.as_fd()]).context("the box's steward has gone");
@@ -52,6 +55,7 @@ pub(super) fn launch(
         (Service::Agent, Errand::ServeAgent),
         (Service::Clients, Errand::ServeClients),
         (Service::Browser, Errand::ServeBrowser),
+        (Service::Status, Errand::ServeStatus),
     ] {
         rootfs.listeners.remove(&service).map_or(Ok(()), |listener| send(errand, listener.into()))?;
     }
@@ -68,6 +72,7 @@ pub(super) fn launch(
     notices.extend(policy.ports.iter().flat_map(PortRules::unusable_patterns).map(|pattern| {
         format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
     }));
+    secrets.map_or(Ok(()), |secrets| gateway::connect(&dir)?.set_secrets(secrets))?;
     forward_ports(&dir, plan, &mut notices)?;
     let saved = dir.record()?;
     let is_first_start = saved.as_ref().is_none_or(|saved| saved.generation != record.generation);
@@ -80,6 +85,8 @@ pub(super) fn launch(
         dir.save(record)?;
     }
     log.say("started");
+    lbox_audit::append(&dir.audit(), &Event::Started)
+        .unwrap_or_else(|report| notices.push(report.to_string()));
     let folder = Description::identify(&record.project.folder);
     let description = Description {
         account: rootfs.account.clone(),

@@ -13,6 +13,7 @@ mod siblings;
 mod sockets;
 pub(crate) mod system;
 mod tools;
+mod trust;
 pub(crate) mod volumes;
 
 use std::collections::BTreeMap;
@@ -32,6 +33,8 @@ use siblings::SiblingRoot;
 use sockets::Sockets;
 pub use system::{EDITOR_DATA, EDITOR_SOCKET, System};
 use tools::Tools;
+use trust::Trust;
+pub use trust::{CA_BUNDLE, CA_STORES, CA_VARIABLES};
 use volumes::Volumes;
 
 use crate::boxes::BoxDir;
@@ -49,6 +52,7 @@ pub(crate) struct Rootfs {
     pub listeners: BTreeMap<Service, UnixListener>,
     /// In the order of the Plan's.
     pub siblings: Vec<SiblingRoot>,
+    trust: Trust,
     _volume_locks: Vec<File>,
 }
 
@@ -66,17 +70,20 @@ impl Rootfs {
 
         let sockets = Sockets::create(stage)?;
         let listen = |service: &Service| Ok((*service, sockets.listen(*service)?));
-        let listeners = plan.services.iter().chain([&Service::Browser]).map(listen).collect::<Result<_>>()?;
+        let services = plan.services.iter().chain(&[Service::Browser, Service::Status]);
+        let listeners = services.map(listen).collect::<Result<_>>()?;
 
         let mut sources = Sources { binds, sockets, volumes: Volumes::new(launch, dir, ids)?, ids };
         let mounts = sources.open(&plan.mounts, (&root, stage), Mounter::DevContainer(&account))?;
 
         let tools = Tools::create(stage)?;
         let system = System::of(plan, ids);
+        let trust = Trust::create(stage, system.owner)?;
         system.mount(&root, stage)?;
         system.mount_own_dir(&root, || {
             system::fill_own_dir(&root, launch, dir)?;
             root.mount_over("/.lbox/tools", &tools.for_box()?)?;
+            trust.mount(&root)?;
             sources.sockets.mount_all(&root)?;
             furnishings::place(&root, &launch.furnishings, notices)
         })?;
@@ -95,7 +102,17 @@ impl Rootfs {
         }
         notices.append(&mut sources.binds.notices);
         let _volume_locks = sources.volumes.into_locks();
-        Ok(Self { root, ids, account, read_only, tools, listeners, siblings, _volume_locks })
+        Ok(Self { root, ids, account, read_only, tools, listeners, siblings, trust, _volume_locks })
+    }
+
+    /// Has the dev container and every service trust these authorities too. Gives notices for the user.
+    pub fn trust(&self, plan: &Plan, pem: &str) -> Result<Vec<String>> {
+        let mut notices = self.trust.set(&self.root, pem, &plan.container_env)?;
+        let planned = plan.compose.iter().flat_map(|compose| &compose.siblings);
+        for (sibling, planned) in self.siblings.iter().zip(planned) {
+            notices.extend(sibling.trust.set(&sibling.root, pem, &planned.env)?);
+        }
+        Ok(notices)
     }
 }
 

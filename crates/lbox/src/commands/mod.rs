@@ -19,9 +19,11 @@ mod pull;
 mod rebuild;
 mod reclaim;
 mod rm;
+mod secret;
 mod ssh;
 mod ssh_agent;
 mod ssh_config;
+mod status;
 mod stop;
 mod trust;
 mod up;
@@ -31,7 +33,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, Parser, Subcommand};
-use lbox_base::{Context as _, Result};
+use lbox_base::{Context as _, Report, Result};
+use lbox_runtime::init::BINARY;
 
 use crate::context::{self, Context};
 use crate::{agent, owner};
@@ -57,6 +60,7 @@ enum Command {
     Exec(exec::Exec),
     Shell(exec::Shell),
     Ls(ls::Ls),
+    Status(status::Status),
     Stop(stop::Stop),
     Rm(rm::Rm),
     Rebuild(rebuild::Rebuild),
@@ -71,6 +75,8 @@ enum Command {
     Trust(trust::Trust),
     #[command(subcommand)]
     Net(net::Net),
+    #[command(subcommand)]
+    Secret(secret::Secret),
     SshAgent(ssh_agent::SshAgent),
     Keys(keys::Keys),
     Ssh(ssh::Ssh),
@@ -90,7 +96,11 @@ pub fn asks_for_exec(arguments: impl Iterator<Item = OsString>) -> bool {
 
 impl Cli {
     pub fn failure_status(&self) -> u8 {
-        if matches!(self.command, Command::Exec(_) | Command::Shell(_)) { OWN_FAILURE } else { 1 }
+        match &self.command {
+            Command::Exec(_) | Command::Shell(_) => OWN_FAILURE,
+            Command::Net(net) => net.failure_status(),
+            _ => 1,
+        }
     }
 
     /// Gives the exit status.
@@ -109,11 +119,16 @@ impl Cli {
         };
         let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
         match &self.command {
+            Command::Internal(role) => role.run().map(done),
+            Command::Status(status) if is_in_box() => status.run_in_box().map(done),
+            _ if is_in_box() => Err(Report::new("this command belongs on the host, and this is a box")
+                .or_hint("ask the user to run it on the host; in a box, only `lbox status` works")),
             Command::Open(open) => open.run(&enter(open.start.dir.as_deref())?).map(done),
             Command::Up(up) => up.run(&enter(up.start.dir.as_deref())?).map(done),
             Command::Exec(exec) => exec.run(&enter(None)?),
             Command::Shell(shell) => shell.run(&enter(None)?),
             Command::Ls(ls) => ls.run(&anywhere()?).map(done),
+            Command::Status(status) => status.run(&enter(None)?).map(done),
             Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),
             Command::Rm(rm) => rm.run(&by_name(&rm.name)?).map(done),
             Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
@@ -126,7 +141,8 @@ impl Cli {
             Command::Config(config) => config.run(&enter(config.dir.as_deref())?).map(done),
             Command::Init(init) => init.run(&enter(None)?).map(done),
             Command::Trust(trust) => trust.run(&enter(None)?).map(done),
-            Command::Net(net) => net.run(&enter(None)?).map(done),
+            Command::Net(net) => net.run(&enter(None)?),
+            Command::Secret(secret) => secret.run(&enter(None)?).map(done),
             Command::SshAgent(agent) => agent.run(&anywhere()?).map(done),
             Command::Keys(keys) => keys.run(&enter(None)?).map(done),
             Command::Ssh(ssh) => ssh.run(&by_name(&ssh.name)?),
@@ -134,9 +150,13 @@ impl Cli {
             Command::Docker(docker) => docker.run(&anywhere()?),
             Command::Audit(audit) => audit.run(&by_name(&audit.name)?).map(done),
             Command::Doctor(doctor) => doctor.run(&anywhere()?),
-            Command::Internal(role) => role.run().map(done),
         }
     }
+}
+
+/// Only a courtesy: a box can reach nothing that the other commands would act on.
+fn is_in_box() -> bool {
+    env::current_exe().is_ok_and(|path| path == Path::new(BINARY))
 }
 
 /// Goes where `-C` says, and becomes the owner of the folder that the command is about.

@@ -44,7 +44,7 @@ pub fn add_variables(plan: &mut Plan) {
 pub fn furnishings(context: &Context, project: &Path, plan: &Plan) -> Vec<Furnishing> {
     warn_of_readable_keys(context, project, plan);
     let mut all = for_git(context, project, plan);
-    all.extend(unless_installed(open_url::XDG_OPEN));
+    all.extend([open_url::XDG_OPEN, "lbox"].into_iter().flat_map(unless_installed));
     all.push(Furnishing::Program { path: in_own_bin(open_url::BROWSER) });
     if plan.services.contains(&Service::Engine) {
         all.extend(for_engine());

@@ -3,6 +3,7 @@
 //! Host programs do not work in the supervisor's namespaces, so what must run as the user while no
 //! command is there runs here. It ends with the supervisor.
 
+mod asks;
 mod visits;
 
 use std::io::{ErrorKind, Read};
@@ -22,6 +23,7 @@ use lbox_supervisor::{EngineSource, Errand, Launch};
 
 use crate::context::Context;
 use crate::reach::Reach;
+use crate::status::{self, Status};
 use crate::{agent, output};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
@@ -96,7 +98,14 @@ impl Steward {
             }
             Errand::ServeClients => fd.map(|listener| serve_clients(&self.project, &listener.into())),
             Errand::ServeBrowser => fd.map(|listener| self.serve_browser(&listener.into())),
+            Errand::ServeStatus => fd.map(|listener| {
+                let status = || Status::of_running(&self.context, &self.caller.name, &self.project);
+                status::serve(&listener.into(), status);
+            }),
             Errand::ServeAnnouncements => fd.map(|gateway| self.serve_announcements(gateway.into())),
+            Errand::Record => fd.map(|gateway| {
+                lbox_audit::serve_gateway(&gateway.into(), &self.caller.audit, false, output::error);
+            }),
             Errand::FindEngine => {
                 self.supervisor.send(&find_engine(&self.project)).context("the supervisor has gone")
             }
