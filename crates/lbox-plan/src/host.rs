@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lbox_base::Dirs;
+use lbox_base::{Dirs, Result};
 
 use crate::{Env, Settings};
 
@@ -18,14 +18,30 @@ pub struct Host {
     pub env: Env,
     /// Already merged for the project.
     pub settings: Settings,
+    /// By the name of their variable.
+    pub secrets: BTreeMap<String, ManagedSecret>,
     /// Where any of the user's boxes can write, or could. Slow, so called only for a path with a link in it.
     pub box_places: fn(&Dirs) -> Vec<PathBuf>,
+    /// Whether a network rule asks for no more than the mode `open` gives. Fails if it is not a rule.
+    pub is_public_rule: fn(&str) -> Result<bool>,
+}
+
+/// A secret that only the box's gateway has the value of.
+#[derive(Debug, Clone)]
+pub struct ManagedSecret {
+    pub placeholder: String,
+    /// The network rules that open its hosts.
+    pub rules: Vec<String>,
 }
 
 impl Host {
+    pub(crate) fn placeholder(&self, name: &str) -> Option<String> {
+        self.secrets.get(name).map(|secret| secret.placeholder.clone())
+    }
+
     /// `HOME` and `USER` have a value even where a service manager or `sudo` left them out.
     pub(crate) fn variable(&self, name: &str) -> Option<String> {
-        self.env.get(name).cloned().or_else(|| match name {
+        self.placeholder(name).or_else(|| self.env.get(name).cloned()).or_else(|| match name {
             "HOME" => self.home.to_str().map(Into::into),
             "USER" => Some(self.user.clone()),
             _ => None,

@@ -33,7 +33,9 @@ impl World {
             dirs,
             env: Env::new(),
             settings: Settings::default(),
+            secrets: Default::default(),
             box_places: |_| Vec::new(),
+            is_public_rule: |rule| Ok(rule.ends_with(".org")),
         };
         Self { root, folder, host }
     }

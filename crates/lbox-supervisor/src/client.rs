@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::boxes::{BoxDir, Socket};
 use crate::compose::{Progress, ServiceStatus};
-use crate::protocol::{Description, Launch, Request, RunState, Tool, VERSION};
+use crate::protocol::{Amendment, Description, Launch, Request, RunState, Tool, VERSION};
 
 /// A box that runs. While this is held, the box does not stop for being idle.
 #[derive(Debug)]
@@ -120,6 +120,11 @@ impl Running {
 
     pub fn mount(&self, tool: Tool) -> Result<()> {
         self.ask(Request::Mount(tool)).map(|((), _)| ())
+    }
+
+    /// Counts for the processes that start later. Gives notices for the user.
+    pub fn amend(&self, amendment: Amendment) -> Result<Vec<String>> {
+        self.ask(Request::Amend(amendment)).map(|(notices, _)| notices)
     }
 
     pub fn gateway(&self) -> Result<lbox_net::Client> {

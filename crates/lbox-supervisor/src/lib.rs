@@ -16,6 +16,9 @@ mod rootfs;
 pub use client::{Running, internal};
 pub use compose::{Health, ServiceState, ServiceStatus};
 pub use protocol::{
-    Description, ENGINE_PREFIX, EngineSource, Errand, Furnishing, Launch, RootSource, RunState, Tool,
+    Amendment, Description, ENGINE_PREFIX, EngineSource, Errand, Furnishing, Launch, RootSource, RunState,
+    Tool,
 };
-pub use rootfs::{EDITOR_DATA, EDITOR_SOCKET, System, can_map_ids, host_image};
+pub use rootfs::{
+    CA_BUNDLE, CA_STORES, CA_VARIABLES, EDITOR_DATA, EDITOR_SOCKET, System, can_map_ids, host_image,
+};

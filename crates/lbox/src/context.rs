@@ -70,7 +70,9 @@ impl Context {
             dirs: self.dirs.clone(),
             env: variables(),
             settings: self.settings(Some(project))?,
+            secrets: crate::secrets::managed(&self.dirs, project)?,
             box_places,
+            is_public_rule: |rule| Ok(rule.parse::<lbox_net::Rule>()?.is_public()),
         })
     }
 

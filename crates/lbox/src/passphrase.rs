@@ -26,7 +26,7 @@ pub fn choose(key: &str) -> Result<Zeroizing<String>> {
 }
 
 /// Holds back the signals that end or stop lbox until echo is on again. If lbox goes on, it asks anew.
-fn hidden(question: &str) -> io::Result<Zeroizing<String>> {
+pub fn hidden(question: &str) -> io::Result<Zeroizing<String>> {
     let held = SigSet::from_iter([
         Signal::SIGINT,
         Signal::SIGQUIT,

@@ -46,6 +46,11 @@ pub(super) fn variables(
         }
     }
 
+    for (name, secret) in &ledger.host.secrets {
+        container.insert(name.clone(), secret.placeholder.clone());
+        remote.insert(name.clone(), Some(secret.placeholder.clone()));
+    }
+
     // A project's own value is kept: it names the place where it mounts the agent, or one that it runs.
     let agent = Service::Agent.socket();
     if wishes.services(ledger).contains(&Service::Agent) {
@@ -147,16 +152,18 @@ fn read_env_file(
 fn secrets(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> RemoteEnv {
     let mut given = RemoteEnv::new();
     for (name, secret) in &wishes.config.secrets {
-        if ledger.host.settings.env.contains_key(name) {
+        if ledger.host.settings.env.contains_key(name) || ledger.host.secrets.contains_key(name) {
             continue;
         }
+        let advice = format!("`lbox secret add {name} --host HOST` lets the box use it without holding it");
         if let Some(value) = ledger.variable(name, Source::File) {
             given.insert(name.clone(), Some(value));
+            ledger.notice(format!("the box gets the value of your {name}; {advice}"));
         } else if ledger.host.variable(name).is_none() {
             let about = [&secret.description, &secret.documentation_url].into_iter().flatten();
             let about: String = about.map(|text| format!(" ({text})")).collect();
             ledger.notice(format!(
-                "the project recommends the secret {name}, which is not set on this computer{about}"
+                "the project recommends the secret {name}, which is not set on this computer{about}; {advice}"
             ));
         }
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use devcontainer_schema::Warning;
 use lbox_base::text::one_line;
 
+use super::private::Private;
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
 use crate::host_path::Resolved;
@@ -44,6 +45,7 @@ pub(super) struct Entries {
 pub(super) struct Ledger<'a> {
     pub host: &'a Host,
     pub phase: Phase,
+    pub private: Private,
     decisions: &'a Decisions,
     /// Shared, because substitution asks through a plain `Fn`.
     entries: RefCell<Entries>,
@@ -58,7 +60,7 @@ pub(super) struct Ledger<'a> {
 impl<'a> Ledger<'a> {
     pub fn new(host: &'a Host, decisions: &'a Decisions, phase: Phase) -> Self {
         let (entries, service, writable, followed) = Default::default();
-        Self { host, phase, decisions, entries, service, writable, followed }
+        Self { host, phase, private: Private::default(), decisions, entries, service, writable, followed }
     }
 
     /// The requests, notices and errors of `work` name the service.
@@ -130,6 +132,9 @@ impl<'a> Ledger<'a> {
         if name == AGENT_VARIABLE {
             return Some(Service::Agent.socket());
         }
+        if let Some(placeholder) = self.host.placeholder(name) {
+            return Some(placeholder);
+        }
         let Some(value) = self.host.variable(name) else {
             self.entries.borrow_mut().unset.insert(name.into());
             return None;
@@ -137,6 +142,7 @@ impl<'a> Ledger<'a> {
         if is_harmless(name) {
             return Some(value);
         }
+        self.private.note(name, &value);
         match self.ask(grant, source) {
             State::Approved => Some(value),
             State::Undecided if self.phase == Phase::Survey => Some(value),

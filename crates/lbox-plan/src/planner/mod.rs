@@ -7,6 +7,7 @@ mod build_options;
 mod build_paths;
 mod build_steps;
 mod compose;
+mod egress;
 mod environment;
 mod image;
 mod kernel;
@@ -16,6 +17,7 @@ mod mounts;
 mod network;
 mod options;
 mod port_rules;
+mod private;
 #[cfg(test)]
 mod tests;
 mod wishes;
@@ -169,6 +171,7 @@ fn assemble(
         keep_home: settings.keep_home.clone(),
         compose: None,
     };
+    plan.network.allow.extend(ledger.host.secrets.values().flat_map(|secret| secret.rules.clone()));
     if let Some(stack) = &wishes.stack {
         let mut compose = compose::compose(&wishes, stack, &mut plan, ledger)?;
         compose::own::forward_ports(&wishes, &mut compose, &mut plan.network.ports, ledger);

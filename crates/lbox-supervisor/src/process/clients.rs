@@ -53,6 +53,12 @@ impl Client {
                 client.send(&Ok::<_, Report>(()))
             }
             Request::Mount(tool) => client.send(&rootfs.tools.mount(stage, tool)),
+            Request::Amend(amendment) => {
+                let plan = &mut description.plan;
+                (plan.container_env, plan.remote_env) = (amendment.container_env, amendment.remote_env);
+                description.state.probed = None;
+                client.send(&rootfs.trust(plan, &amendment.certificates))
+            }
             Request::Services(None) => {
                 let without = || Progress { services: Vec::new(), outcome: Some(Ok(())) };
                 client.send(&Ok::<_, Report>(conductor.map_or_else(without, |it| it.progress())))

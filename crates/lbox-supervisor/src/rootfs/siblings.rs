@@ -1,4 +1,5 @@
-//! The root filesystems of a Compose project's other services. Of lbox's own, they hold only the init.
+//! The root filesystems of a Compose project's other services. Of lbox's own, they hold only the init
+//! and the certificates that it adds.
 
 use std::path::PathBuf;
 
@@ -9,6 +10,7 @@ use lbox_runtime::fs::{Root, Stage};
 use super::System;
 use super::layout::{Image, Layout, Mapping};
 use super::mounts::{Mounter, Sources};
+use super::trust::Trust;
 use crate::boxes::BoxDir;
 use crate::{Launch, RootSource};
 
@@ -17,6 +19,7 @@ pub(crate) struct SiblingRoot {
     pub root: Root,
     /// The mounts that must reach the service read-only.
     pub read_only: Vec<PathBuf>,
+    pub(super) trust: Trust,
 }
 
 impl SiblingRoot {
@@ -42,9 +45,10 @@ impl SiblingRoot {
         let mounts = sources.open(&sibling.mounts, (&root, &stage), Mounter::Sibling(name))?;
         let system = System::of_sibling(sibling, &launch.plan, sources.ids);
         system.mount(&root, &stage)?;
-        system.mount_own_dir(&root, || Ok(()))?;
+        let trust = Trust::create(&stage, system.owner)?;
+        system.mount_own_dir(&root, || trust.mount(&root))?;
         let read_only =
             mounts.attach(&root, [&sibling.command.working_dir], sibling.kernel.read_only_root)?;
-        Ok(Self { root, read_only })
+        Ok(Self { root, read_only, trust })
     }
 }

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
+use lbox_audit::{Event, Verdict};
 use lbox_base::{Report, Result};
 use lbox_image::Reference;
 use lbox_plan::{
-    BuildPlan, Decisions, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request, ServiceImage,
-    State, Survey, Task,
+    BuildPlan, Decisions, Grant, Host, ImageFacts, ImageSource, Limits, Planned, Project, Request,
+    ServiceImage, State, Survey, Task,
 };
+use lbox_supervisor::boxes::BoxDir;
 
-use super::screen;
-use crate::output;
+use super::{initialize, screen};
+use crate::{output, record};
 
 #[derive(Debug, Clone, Copy, Default, Args)]
 pub struct GrantFlags {
@@ -114,6 +116,22 @@ impl<'a> Grants<'a> {
         }
     }
 
+    /// Gets every answer, and runs `initializeCommand` if it is approved.
+    pub fn initialize(&mut self, image: Option<&ImageFacts>) -> Result<()> {
+        let tasks = self.settle(image)?;
+        // The grant has private variables by name, where the tasks have their values.
+        for request in self.settled.iter().flat_map(|survey| &survey.requests).filter(|_| !tasks.is_empty()) {
+            let Grant::Initialize { tasks: shown } = &request.grant else { continue };
+            for task in shown {
+                record::note_early(
+                    &self.dir(),
+                    &record::command("initializeCommand", &task.argv, None, None),
+                );
+            }
+        }
+        initialize::run(&tasks, &self.project.folder)
+    }
+
     /// For a box that runs: `--trust` counts for its next start, but for `initializeCommand`.
     pub fn trust_if_told(&mut self, image: &ImageFacts) -> Result<()> {
         if !self.flags.trust {
@@ -132,6 +150,7 @@ impl<'a> Grants<'a> {
     pub fn plan(&self, image: &ImageFacts) -> Result<Planned> {
         let mut planned = lbox_plan::plan(&self.project, Some(image), self.host, self.in_force())?;
         super::furnish::add_variables(&mut planned.plan);
+        crate::secrets::add_variables(self.host, &mut planned.plan);
         Ok(planned)
     }
 
@@ -174,7 +193,9 @@ impl<'a> Grants<'a> {
         let list = screen::list(requests)?;
         if self.flags.trust {
             output::step(format!("Granted by --trust:\n{list}"));
-            return self.decisions.approve(requests);
+            self.decisions.approve(requests)?;
+            requests.iter().for_each(|request| self.note(request, Verdict::Approved));
+            return Ok(());
         }
         if !output::can_ask() {
             return Err(unanswered(requests));
@@ -191,8 +212,17 @@ impl<'a> Grants<'a> {
                 }
                 true => self.decisions.approve([request])?,
             }
+            self.note(request, if is_chosen { Verdict::Approved } else { Verdict::Declined });
         }
         Ok(())
+    }
+
+    fn note(&self, request: &Request, verdict: Verdict) {
+        record::note_early(&self.dir(), &Event::Grant { grant: request.grant.description(), verdict });
+    }
+
+    fn dir(&self) -> BoxDir {
+        BoxDir::of(&self.host.dirs, &self.project.folder)
     }
 }
 

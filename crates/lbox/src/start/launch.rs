@@ -12,7 +12,7 @@ use super::grants::Grants;
 use super::image::Base;
 use super::{Starter, furnish, machine, screen, services};
 use crate::process::{Interrupts, Remote};
-use crate::{output, steward};
+use crate::{output, record, secrets, steward};
 
 impl Starter<'_> {
     pub(super) fn launch(
@@ -46,6 +46,7 @@ impl Starter<'_> {
         grants.box_starts()?;
         let avoid_id_mapping = env::var_os("LBOX_NO_IDMAP").is_some_and(|value| !value.is_empty());
         let furnishings = furnish::furnishings(self.context, &self.folder, &plan);
+        let secrets = secrets::for_gateway(&self.host, &record, &mut secrets::Printed::new())?;
         let launch = Launch {
             dirs: self.context.dirs.clone(),
             record,
@@ -53,6 +54,8 @@ impl Starter<'_> {
             root: base.root,
             siblings: base.siblings.into_iter().map(|(service, base)| (service, base.root)).collect(),
             furnishings,
+            certificates: secrets::certificates(&self.host, secrets.as_ref()),
+            secrets,
             avoid_id_mapping,
         };
         let running = if launch.plan.compose.is_some() {
@@ -60,6 +63,7 @@ impl Starter<'_> {
         } else {
             self.start(&launch)?
         };
+        record::network(&self.dir, &launch.plan.network);
         grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)
     }

@@ -23,7 +23,9 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         dirs: dirs.clone(),
         env: Default::default(),
         settings: Settings::default(),
+        secrets: Default::default(),
         box_places: |_| Vec::new(),
+        is_public_rule: |_| Ok(false),
     };
 
     let project = Project::bare(folder);
@@ -49,6 +51,8 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         root: base.root,
         siblings: Default::default(),
         furnishings: Vec::new(),
+        certificates: String::new(),
+        secrets: None,
         avoid_id_mapping: false,
     };
     let (_steward, theirs) = Channel::pair().context("cannot make a socket pair")?;
