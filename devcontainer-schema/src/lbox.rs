@@ -25,8 +25,12 @@ pub struct Network {
     /// How much of the internet the box can reach.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<NetworkMode>,
-    /// Further destinations that the project asks for.
+    /// Destinations that the project asks for: a name, `*.name`, an address or a range, with an optional port.
     pub allow: Vec<String>,
+    /// Destinations that stay closed, whatever allows them.
+    pub deny: Vec<String>,
+    /// Rule files to use, each `.devcontainer/profiles/NAME.toml`, by name.
+    pub profiles: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +38,10 @@ pub struct Network {
 pub enum NetworkMode {
     /// The public internet.
     Open,
+    /// What is allowed; the user is asked about any other host.
+    Ask,
+    /// Only what is allowed.
+    Allowlist,
     /// Nothing.
     None,
 }

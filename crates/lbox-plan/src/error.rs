@@ -59,6 +59,12 @@ pub(crate) enum Error {
     Settings { path: PathBuf, line: usize, column: usize, message: String, snippet: String },
     #[error("{} has format version {found}; this lbox reads up to {known}", path.display())]
     NewerSettings { path: PathBuf, found: u32, known: u32 },
+    #[error("{} is missing, and with it any limits that it put on the network", .0.display())]
+    LostSettings(PathBuf),
+    #[error("the profile {} does not exist", .0.display())]
+    MissingProfile(PathBuf),
+    #[error("{}:{line}: {message}", path.display())]
+    Profile { path: PathBuf, line: usize, message: String },
 }
 
 impl Error {
@@ -105,6 +111,11 @@ impl Hinted for Error {
             }
             Self::Settings { .. } => "correct that line; docs/settings.md lists every setting",
             Self::NewerSettings { .. } => "upgrade lbox",
+            Self::LostSettings(_) => "restore it, or put an empty file there to do without",
+            Self::MissingProfile(_) => "create it, or take its name out of `network.profiles`",
+            Self::Profile { .. } => {
+                "a profile has `version = 1`, and lists `allow`, `allow_public` and `deny`"
+            }
         };
         Some(hint.into())
     }

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::text::one_line;
 
-use crate::{Mount, MountSource, NetMode, Plan, Project, Service, Sibling};
+use crate::{Mount, MountSource, NetMode, Network, Plan, Project, Service, Sibling};
 
 #[derive(Debug, Clone)]
 pub struct Limits {
-    network: NetMode,
+    network: Network,
     services: BTreeSet<Service>,
     /// A Compose sibling's have its name before their targets.
     mounts: Vec<Mount>,
@@ -46,7 +46,7 @@ impl Limits {
             open,
             files: project.compose_files.found(),
             has_way_out: !is_closed,
-            network: plan.network.mode,
+            network: plan.network.clone(),
             services: plan.services.clone(),
             mounts,
             falls_to_host_image: project.uses_host_image() && project.image.is_none(),
@@ -56,10 +56,8 @@ impl Limits {
     /// Each way in which `new` is looser, safe to print.
     pub fn loosened_by(&self, new: &Self) -> Vec<String> {
         let mut found = Vec::new();
-        if self.network != new.network && new.network != NetMode::None {
-            found.push("the network is no longer closed".into());
-        }
-        if new.network != NetMode::None {
+        if new.network.mode != NetMode::None {
+            found.extend(self.looser_rules(&new.network));
             found.extend(self.ways_out(new));
         }
         for service in new.services.difference(&self.services) {
@@ -72,6 +70,26 @@ impl Limits {
         found.extend(self.mounts.iter().filter(is_guard).filter_map(|guard| self.fate_of(guard, new)));
         found.extend(self.hidden().flat_map(|path| self.sightings(&path, new)));
         found.iter().map(|line| one_line(line)).collect()
+    }
+
+    /// Rules in `allow` are left out: each is a grant, and asked for as one.
+    fn looser_rules(&self, new: &Network) -> Vec<String> {
+        let old = &self.network;
+        let mut found = Vec::new();
+        if old.mode == NetMode::None {
+            found.push("the network is no longer closed".into());
+        } else if new.mode < old.mode {
+            found.push(format!("the network mode goes from {} to {}", old.mode.name(), new.mode.name()));
+        }
+        let dropped = old.deny.iter().filter(|rule| !new.deny.contains(rule));
+        found.extend(dropped.map(|rule| format!("{rule} is no longer denied")));
+        if old.mode != NetMode::Open && new.mode != NetMode::Open {
+            let is_new = |rule: &&String| !old.allow_public.contains(rule) && !old.allow.contains(rule);
+            found.extend(
+                new.allow_public.iter().filter(is_new).map(|rule| format!("{rule} becomes reachable")),
+            );
+        }
+        found
     }
 
     /// A closed dev container gets out as well through a new service that it can talk to.

@@ -1,6 +1,6 @@
 //! What a box is made from, as its record keeps it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use devcontainer_schema::{Config, Container, Document, LocalEnv, MAX_BYTES, Variables};
@@ -11,10 +11,11 @@ use serde_json::{Map, Value};
 
 use crate::error::Error;
 use crate::host_path::{Resolved, git_root};
-use crate::{Copies, Fingerprint, NetMode};
+use crate::{Copies, Fingerprint, NetMode, Profiles};
 
 /// The value of `--image` that stands for the host's own `/usr`.
 pub const HOST_IMAGE: &str = "host";
+const MAX_PROFILES: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Project {
@@ -40,6 +41,9 @@ pub struct Project {
     /// The Compose files, and the env files that they name. Planning fills this in.
     #[serde(default, skip_serializing_if = "Copies::is_empty")]
     pub compose_files: Copies,
+    /// The text of each profile that the configuration names, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub profiles: BTreeMap<String, String>,
 }
 
 /// A `devcontainer.json` as it was when read. The box can edit the file, but not this copy.
@@ -92,7 +96,24 @@ impl Project {
             built_from: Vec::new(),
             personal_features: None,
             compose_files: Copies::default(),
+            profiles: BTreeMap::new(),
         }
+    }
+
+    /// Copies the profiles that the configuration names. A misshapen list is the planner's to report.
+    pub fn with_profiles(mut self) -> Result<Self> {
+        let properties = Value::from(self.config.as_ref().and_then(ConfigFile::properties));
+        let names = properties.pointer("/customizations/lbox/network/profiles").and_then(Value::as_array);
+        let profiles = Profiles::team(&self.folder);
+        for name in names.into_iter().flatten().filter_map(Value::as_str) {
+            if self.profiles.len() == MAX_PROFILES {
+                return Err(Error::TooMany { what: "profiles", limit: MAX_PROFILES }.into());
+            }
+            let text = profiles.text(name)?;
+            profiles.parse(name, &text)?;
+            self.profiles.insert(name.into(), text);
+        }
+        Ok(self)
     }
 
     pub(crate) fn parse(&self) -> Result<Parsed<'_>, Error> {
@@ -153,6 +174,9 @@ pub fn changes(old: &Project, new: &Project) -> Vec<String> {
         (Some(old), Some(new)) => file_changes(old, new),
     };
     changes.extend(old.compose_files.changes(&old.folder));
+    let edited =
+        old.profiles.iter().filter(|(name, text)| new.profiles.get(*name).is_some_and(|now| now != *text));
+    changes.extend(edited.map(|(name, _)| format!("the profile {name} changed")));
     changes.extend(old.built_from.iter().filter_map(|input| input.change(&old.folder)));
     // A repository made in the folder itself changes nothing about the box.
     let root = |project: &Project| project.git_root.clone().unwrap_or_else(|| project.folder.clone());

@@ -43,12 +43,17 @@ enum Handover {
 /// The policy that a Plan asks for.
 pub fn policy(network: &Network) -> Result<Policy> {
     let host = |(name, address): (&String, &_)| Ok((name.parse()?, *address));
+    let rules = |texts: &[String]| texts.iter().map(|rule| rule.parse()).collect::<Result<Vec<_>, _>>();
     Ok(Policy {
         mode: match network.mode {
             NetMode::Open => Mode::Open,
-            NetMode::Ask | NetMode::Allowlist | NetMode::None => Mode::None,
+            NetMode::Ask => Mode::Ask,
+            NetMode::Allowlist => Mode::Allowlist,
+            NetMode::None => Mode::None,
         },
-        allow: network.allow.iter().map(|rule| rule.parse()).collect::<Result<_, _>>()?,
+        allow: rules(&network.allow)?,
+        allow_public: rules(&network.allow_public)?,
+        deny: rules(&network.deny)?,
         host_loopback: network.host_loopback,
         hosts: network.personal_hosts.iter().map(host).collect::<Result<_>>()?,
         ports: Some(PortRules(network.port_rules.iter().cloned().map(port_rule).collect())),
@@ -174,6 +179,8 @@ pub fn run() -> Result<()> {
         dial: dial_through(dialer.into()),
         commands: commands_through(owners.into()),
         announce: announce_to(steward.into())?,
+        // Only a build's gateway forwards no ports, and it has no steward.
+        can_ask: policy.ports.is_some(),
         stations: Stations { own, others },
         record,
     };

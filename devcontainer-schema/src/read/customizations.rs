@@ -4,7 +4,12 @@ use super::object::unknown_key;
 use super::{Field, Result};
 use crate::{Customizations, Lbox, Network, NetworkMode, VsCode};
 
-const MODES: [(&str, NetworkMode); 2] = [("open", NetworkMode::Open), ("none", NetworkMode::None)];
+const MODES: [(&str, NetworkMode); 4] = [
+    ("open", NetworkMode::Open),
+    ("ask", NetworkMode::Ask),
+    ("allowlist", NetworkMode::Allowlist),
+    ("none", NetworkMode::None),
+];
 
 pub(super) fn customizations(field: &Field<'_>) -> Result<Customizations> {
     let object = field.object()?;
@@ -51,6 +56,8 @@ fn network(field: &Field<'_>) -> Result<Network> {
     let network = Network {
         mode: object.or_default("mode", |field| field.choice(&MODES))?,
         allow: object.or_default("allow", Field::strings)?,
+        deny: object.or_default("deny", Field::strings)?,
+        profiles: object.or_default("profiles", Field::strings)?,
     };
     object.refuse_unknown_keys()?;
     Ok(network)

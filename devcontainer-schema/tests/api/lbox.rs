@@ -21,9 +21,20 @@ fn the_committed_schema_is_current() {
 /// The schema comes from the serde names, so this ties it to the reader.
 #[test]
 fn what_the_types_write_is_read_back() {
-    for mode in [None, Some(NetworkMode::Open), Some(NetworkMode::None)] {
+    for mode in [
+        None,
+        Some(NetworkMode::Open),
+        Some(NetworkMode::Ask),
+        Some(NetworkMode::Allowlist),
+        Some(NetworkMode::None),
+    ] {
         let lbox = Lbox {
-            network: Network { mode, allow: vec!["example.com".into()] },
+            network: Network {
+                mode,
+                allow: vec!["example.com".into()],
+                deny: vec!["example.org".into()],
+                profiles: vec!["build".into()],
+            },
             ssh_agent: Some(false),
             engine: Some(true),
         };
@@ -37,7 +48,7 @@ fn a_misspelt_restriction_is_an_error_in_files_and_labels() {
     for (lbox, hint) in [
         (json!({"netwrok": {"mode": "none"}}), "did you mean `network`?"),
         (json!({"network": {"Mode": "none"}}), "did you mean `mode`?"),
-        (json!({"network": {"mode": "off"}}), "use one of `open`, `none`"),
+        (json!({"network": {"mode": "off"}}), "use one of `open`, `ask`, `allowlist`, `none`"),
         (json!({"network": "none"}), "write an object here"),
     ] {
         let text = with_image(json!({"customizations": {"lbox": lbox}}));

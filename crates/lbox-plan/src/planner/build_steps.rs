@@ -41,7 +41,10 @@ pub(super) fn narrowed(of_box: Network, options: &BuildOptions, ledger: &Ledger<
     match options.network.as_deref() {
         None | Some("default") => {}
         // The rules stay for lbox's own downloads. No step gets past the mode.
-        Some("none") => network = Network { mode: NetMode::None, allow: network.allow, ..Network::default() },
+        Some("none") => {
+            let Network { allow, allow_public, deny, .. } = network;
+            network = Network { mode: NetMode::None, allow, allow_public, deny, ..Network::default() };
+        }
         Some("host") => network.host_loopback |= ledger.granted(Grant::BuildHostLoopback, Source::File),
         Some(name) => {
             ledger.notice(format!("build.options: --network={name} is ignored: a build has its own network"));

@@ -2,13 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use devcontainer_schema::{ForwardPort, NetworkMode, OnAutoForward, PortSelector, PublishedPort, Transport};
+use devcontainer_schema::{ForwardPort, OnAutoForward, PortSelector, PublishedPort, Transport};
 
+use super::egress::egress;
 use super::ledger::Ledger;
 use super::port_rules::port_rules;
 use super::wishes::Wishes;
 use crate::error::Error;
-use crate::{Grant, NetMode, Network, Port, values};
+use crate::{Grant, Network, Port, values};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// Each one is a listening socket on the host.
@@ -16,31 +17,17 @@ const MAX_PORTS: usize = 512;
 /// Docker's and Podman's names for the ordinary, private network.
 const USUAL_NETWORKS: [&str; 5] = ["bridge", "default", "pasta", "private", "slirp4netns"];
 
-pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Network, Error> {
+pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> lbox_base::Result<Network> {
     if wishes.config.metadata.customizations.vscode.has_dev_port {
         ledger.notice("devPort is ignored: editors need no port to reach a box");
     }
-    let personal = &ledger.host.settings.network;
     let mut network = Network {
-        mode: mode(wishes, ledger),
-        allow: personal.allow.clone(),
-        allow_public: Vec::new(),
-        deny: personal.deny.clone(),
-        host_loopback: false,
-        personal_hosts: personal.hosts.clone(),
+        personal_hosts: ledger.host.settings.network.hosts.clone(),
         extra_hosts: wishes.options.extra_hosts.clone(),
         ports: ports(wishes, ledger)?,
         port_rules: port_rules(wishes, ledger)?,
+        ..egress(wishes, ledger)?
     };
-    for team in &wishes.merged.lbox {
-        for rule in &team.value.network.allow {
-            if !network.allow.contains(rule)
-                && ledger.granted(Grant::NetworkRule { rule: rule.clone() }, team.source)
-            {
-                network.allow.push(rule.clone());
-            }
-        }
-    }
     match wishes.options.network.as_deref() {
         None | Some("none") => {}
         Some("host") => {
@@ -60,25 +47,6 @@ pub(super) fn network(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Networ
         }
     }
     Ok(network)
-}
-
-fn mode(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> NetMode {
-    if let Some(explicit) = wishes.project.net {
-        return explicit;
-    }
-    if wishes.options.network.as_deref() == Some("none") {
-        return NetMode::None;
-    }
-    let personal = ledger.host.settings.network.mode.unwrap_or_default();
-    match wishes.merged.lbox.iter().rev().find_map(|team| Some((team.value.network.mode?, team.source))) {
-        Some((NetworkMode::None, _)) => NetMode::None,
-        Some((NetworkMode::Open, source))
-            if personal != NetMode::Open && ledger.granted(Grant::OpenNetwork, source) =>
-        {
-            NetMode::Open
-        }
-        _ => personal,
-    }
 }
 
 fn ports(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Port>, Error> {

@@ -7,7 +7,7 @@ use lbox_base::{Context, Dirs, Report, Result, stored};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::file::SettingsFile;
-use super::{file, names_folder};
+use super::{names_folder, witness};
 use crate::NetMode;
 use crate::error::Error;
 use crate::host_path::Resolved;
@@ -16,14 +16,17 @@ use crate::host_path::Resolved;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum NetList {
     Allow,
+    /// For what was learnt or approved: whoever owns such a name must not reach a private address.
+    AllowPublic,
     Deny,
     Profiles,
 }
 
 impl NetList {
-    fn key(self) -> &'static str {
+    pub(crate) fn key(self) -> &'static str {
         match self {
             Self::Allow => "allow",
+            Self::AllowPublic => "allow_public",
             Self::Deny => "deny",
             Self::Profiles => "profiles",
         }
@@ -43,7 +46,7 @@ impl NetworkEditor<'_> {
     pub fn add(&self, list: NetList, entry: &str) -> Result<bool> {
         edit(self.dirs, |document| {
             let key = self.last_key(document)?;
-            Ok(add(entries(document, key.as_deref(), list)?, entry))
+            Ok(add_entry(entries(document, key.as_deref(), list)?, entry))
         })
     }
 
@@ -97,7 +100,7 @@ fn edit(dirs: &Dirs, change: impl FnOnce(&mut DocumentMut) -> Result<bool>) -> R
     let lock = File::open(&dirs.config).and_then(|folder| folder.lock().map(|()| folder));
     let _lock = lock.with_context(|| format!("cannot lock {}", dirs.config.display()))?;
 
-    let old = SettingsFile::read(file(dirs))?;
+    let old = witness::read(dirs)?;
     old.parse()?;
     let mut document =
         old.text.parse::<DocumentMut>().map_err(|error| old.error(error.span(), error.message()))?;
@@ -113,6 +116,7 @@ fn edit(dirs: &Dirs, change: impl FnOnce(&mut DocumentMut) -> Result<bool>) -> R
     let real = Resolved::new(&old.path)?.path;
     let permissions = fs::metadata(&real).map(|metadata| metadata.permissions());
     stored::replace(&real, text.as_bytes())?;
+    witness::note(dirs, &SettingsFile { text, ..old }.parse()?);
     if let Ok(permissions) = permissions {
         fs::set_permissions(&real, permissions)
             .with_context(|| format!("cannot write {}", real.display()))?;
@@ -149,7 +153,7 @@ fn prefix(value: &Value) -> String {
     value.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().into()
 }
 
-fn add(rules: &mut Array, rule: &str) -> bool {
+pub(crate) fn add_entry(rules: &mut Array, rule: &str) -> bool {
     if rules.iter().any(|known| known.as_str() == Some(rule)) {
         return false;
     }

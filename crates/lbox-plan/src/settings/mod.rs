@@ -4,6 +4,7 @@ mod edit;
 mod file;
 #[cfg(test)]
 mod tests;
+mod witness;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -12,8 +13,9 @@ use std::path::{Path, PathBuf};
 use lbox_base::{Dirs, Result};
 use serde::Deserialize;
 
+pub(crate) use self::edit::add_entry;
 pub use self::edit::{NetList, NetworkEditor};
-use self::file::{Layer, SettingsFile};
+use self::file::Layer;
 use crate::host_path::{Resolved, expand_home};
 use crate::{Dotfiles, Env, NetMode};
 
@@ -42,6 +44,8 @@ pub struct Settings {
 pub struct NetworkSettings {
     pub mode: Option<NetMode>,
     pub allow: Vec<String>,
+    /// Like `allow`, but these never open a private address.
+    pub allow_public: Vec<String>,
     pub deny: Vec<String>,
     /// The names of the user's own profiles.
     pub profiles: Vec<String>,
@@ -113,7 +117,8 @@ impl Settings {
 
     /// The global settings, with those of a canonical project folder laid over them.
     pub fn load(dirs: &Dirs, home: &Path, project: Option<&Path>) -> Result<Self> {
-        let mut global = SettingsFile::read(file(dirs))?.parse()?;
+        let mut global = witness::read(dirs)?.parse()?;
+        witness::note(dirs, &global);
         let projects = std::mem::take(&mut global.projects);
         let registries = global.registries.take().map(toml::Spanned::into_inner).unwrap_or_default();
         let mut settings = Self { registries, ..Self::default() };
@@ -140,6 +145,7 @@ impl Settings {
         self.ssh_agent = layer.ssh_agent.or(self.ssh_agent);
         self.network.mode = layer.network.mode.or(self.network.mode);
         append(&mut self.network.allow, layer.network.allow);
+        append(&mut self.network.allow_public, layer.network.allow_public);
         append(&mut self.network.deny, layer.network.deny);
         append(&mut self.network.profiles, layer.network.profiles);
         self.network.hosts.extend(layer.network.hosts);
@@ -163,7 +169,7 @@ impl Settings {
     }
 }
 
-fn append(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+pub(crate) fn append(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
     for item in more {
         if !list.contains(&item) {
             list.push(item);

@@ -140,6 +140,16 @@ fn a_projects_rule_lands_in_its_own_table_however_that_is_written() {
 }
 
 #[test]
+fn a_mode_is_replaced_in_place() {
+    let world = World::new();
+    let path = world.write_settings("[network]\nmode = \"open\" # Why\n");
+    let set = |project| editor(&world, project).set_mode(NetMode::Ask).unwrap();
+    assert!(set(None) && !set(None));
+    assert_eq!(fs::read_to_string(path).unwrap(), "[network]\nmode = \"ask\" # Why\n");
+    assert!(set(Some(&world.folder)));
+}
+
+#[test]
 fn concurrent_rules_are_all_kept_and_a_broken_file_is_not_touched() {
     let world = &World::new();
     std::thread::scope(|scope| {

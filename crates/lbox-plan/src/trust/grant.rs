@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use lbox_base::text::{one_line, short_hash};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exposed, Task};
+use crate::{Exposed, NetMode, Task};
 
 /// One thing that needs approval. An answer holds for an equal value only, so each variant carries
 /// all that matters about it.
@@ -71,7 +71,14 @@ pub enum Grant {
     NetworkRule {
         rule: String,
     },
-    OpenNetwork,
+    /// A rule that opens public addresses only.
+    PublicHost {
+        rule: String,
+    },
+    /// A mode that is looser than the user's.
+    NetworkMode {
+        mode: NetMode,
+    },
     /// Something outside the project that a build reads.
     BuildPath {
         role: BuildInput,
@@ -199,7 +206,11 @@ impl Grant {
             }
             Self::HostLoopback => "Let the box reach every service on your computer's localhost, by the name host.docker.internal".into(),
             Self::NetworkRule { rule } => format!("Let the box connect to {rule}, even on a private network"),
-            Self::OpenNetwork => "Let the box reach the internet, which your settings turn off".into(),
+            Self::PublicHost { rule } => format!("Let the box connect to {rule} on the internet"),
+            Self::NetworkMode { mode: NetMode::Open } => "Let the box reach the internet, which your settings limit".into(),
+            Self::NetworkMode { mode } => {
+                format!("Use the network mode {}, which is looser than yours", mode.name())
+            }
             Self::BuildPath { role, path, .. } => {
                 format!("Let the build read the {} {}", role.name(), path.display())
             }
@@ -310,7 +321,10 @@ impl Request {
 
     /// Whether this needs an answer even when an image is built and no box is made.
     pub fn bears_on_build(&self) -> bool {
-        let is_network = matches!(self.grant, Grant::NetworkRule { .. } | Grant::OpenNetwork);
+        let is_network = matches!(
+            self.grant,
+            Grant::NetworkRule { .. } | Grant::PublicHost { .. } | Grant::NetworkMode { .. }
+        );
         let is_compose = matches!(self.grant, Grant::ComposeFile { .. } | Grant::ComposeVariable { .. });
         self.grant.is_for_build() || is_compose || is_network || self.is_initialize() || self.is_required()
     }

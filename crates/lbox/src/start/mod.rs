@@ -30,8 +30,8 @@ pub use trial::trial;
 
 use crate::build::BuildFlags;
 use crate::context::Context;
-use crate::output;
 use crate::process::Remote;
+use crate::{output, record};
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
 #[derive(Debug)]
@@ -76,7 +76,7 @@ impl<'a> Starter<'a> {
             None => {
                 let base = Base::of_record(self.context, &self.host, &record)?;
                 let mut grants = Grants::load(&record.project, &self.host, grants)?;
-                initialize::run(&grants.settle(Some(&base.facts))?, &self.folder)?;
+                grants.initialize(Some(&base.facts))?;
                 self.launch(record, base, grants, false)
             }
         }
@@ -113,6 +113,7 @@ impl<'a> Starter<'a> {
         grants.trust_if_told(&base.facts)?;
         let plan = grants.plan(&base.facts)?.plan;
         running.gateway()?.set_policy(gateway::policy(&plan.network)?)?;
+        record::network(&self.dir, &plan.network);
         if self.record.as_ref() != Some(&record) {
             self.dir.save(&record)?;
         }
@@ -157,10 +158,14 @@ pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Rem
     Ok(remote)
 }
 
-/// Gives a running box the network rules that hold now.
+/// Gives a running box the network rules that hold now, or no network if they cannot be worked out.
 pub fn refresh_network(context: &Context, dir: &BoxDir, record: &Record) -> Result<()> {
     let Some(running) = Running::find(dir)? else { return Ok(()) };
-    running.gateway()?.set_policy(gateway::policy(&next_plan(context, record)?.network)?)
+    let policy = next_plan(context, record).and_then(|plan| gateway::policy(&plan.network));
+    let closed = || lbox_net::Policy { mode: lbox_net::Mode::None, ..Default::default() };
+    running.gateway()?.set_policy(policy.as_ref().map_or_else(|_| closed(), Clone::clone))?;
+    let outcome = format!("the network of {} is closed until the next `lbox up`", record.name);
+    policy.map(drop).map_err(|report| report.during(outcome))
 }
 
 /// What the box would start with now, as last approved.

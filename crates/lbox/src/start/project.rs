@@ -59,12 +59,13 @@ pub fn read_project(folder: &Path, flags: &ProjectFlags, before: Option<&Project
         Some(path) => Some(path),
         None => choose_config(folder)?,
     };
-    Ok(Project {
+    let project = Project {
         config: path.map(|path| ConfigFile::read(&path, folder)).transpose()?,
         image: flags.image.clone().or_else(|| before?.image.clone()),
         net: flags.net().or_else(|| before?.net),
         ..Project::bare(folder.into())
-    })
+    };
+    project.with_profiles()
 }
 
 fn choose_config(folder: &Path) -> Result<Option<PathBuf>> {

@@ -1,5 +1,6 @@
 mod behaviour;
 mod build;
+mod egress;
 mod grants;
 mod own_service;
 mod paths;

@@ -22,6 +22,23 @@ impl Mode {
         let (scope, mode) = (Scope::new(context, self.global)?, NetMode::from(self.mode));
         scope.set_mode(mode)?;
         output::step(format!("The mode is {} for {scope}", mode.name()));
-        scope.apply()
+        scope.apply()?;
+        for (_, record) in scope.boxes()? {
+            // A stopped box that cannot be planned says so when it starts.
+            let Ok(plan) = start::next_plan(context, &record) else { continue };
+            if plan.network.mode != mode {
+                let why = match record.project.net {
+                    Some(_) => "it was started with --net",
+                    None => "its project has a mode of its own",
+                };
+                output::notice(format!(
+                    "the box {} is in mode {}: {why}; `lbox up --net {}` outranks that",
+                    record.name,
+                    plan.network.mode.name(),
+                    mode.name()
+                ));
+            }
+        }
+        Ok(())
     }
 }

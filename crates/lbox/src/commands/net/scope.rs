@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use lbox_base::Result;
 use lbox_plan::{NetMode, NetworkEditor};
-use lbox_supervisor::boxes::BoxDir;
+use lbox_supervisor::boxes::{BoxDir, Record};
 
 use crate::context::Context;
-use crate::start;
+use crate::{output, start};
 
 pub struct Scope<'a> {
     pub context: &'a Context,
@@ -41,12 +41,20 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
+    pub fn boxes(&self) -> Result<Vec<(BoxDir, Record)>> {
+        let mut boxes = self.context.boxes()?;
+        boxes
+            .retain(|(_, record)| self.folder.as_ref().is_none_or(|folder| *folder == record.project.folder));
+        Ok(boxes)
+    }
+
     /// Gives the running boxes the rules that hold now. One that fails does not hold up the others.
     pub fn apply(&self) -> Result<()> {
         let mut outcome = Ok(());
-        for (dir, record) in self.context.boxes()? {
-            if self.folder.as_ref().is_none_or(|folder| *folder == record.project.folder) {
-                outcome = outcome.and(start::refresh_network(self.context, &dir, &record));
+        for (dir, record) in self.boxes()? {
+            match start::refresh_network(self.context, &dir, &record) {
+                Err(report) if outcome.is_err() => output::error(&report),
+                result => outcome = outcome.and(result),
             }
         }
         outcome
