@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
+use super::guard::Guard;
 use super::proxy::Proxy;
 use super::route::{NoRoute, Route, Target};
 use super::stream::Stream;
@@ -46,12 +47,18 @@ async fn handle(gateway: Rc<Gateway>, station: Rc<Station>, client: TcpStream) -
             let _meter = gateway.meter(&station, &target.described, client.counts.clone());
             let guard = Guard::new(&gateway, target);
             let relayed = tokio::select! {
-                biased;
-                refusal = guard.revoked(changes) => {
- note(&refusal);
- return Ok(());
- }
-                () = intercept::carry(&gateway, dialled, &client, &server) => {}
+                           biased;
+                           refusal = guard.revoked(changes) => {
+            note(&refusal);
+            return Ok(());
+            }
+                           relayed = intercept::carry(&gateway, &guard, dialled, &client, &server) => relayed,
+                       };
+            if let Err(stopped) = relayed {
+                let (refusal, withheld) = *stopped;
+                drop(server);
+                note(&refusal);
+                Box::pin(http::explain_after(&client, &withheld, &format!("lbox {refusal}"))).await?;
             }
         }
         Err(NoRoute::Refused(refusal)) => {

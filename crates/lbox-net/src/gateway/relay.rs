@@ -11,20 +11,31 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// `opening` gives the first bytes for the server, while the server may already speak.
 pub async fn relay(client: &Stream, server: &Stream, opening: impl Future<Output = io::Result<Vec<u8>>>) {
-    let broken = Cell::new(false);
-    let up = async {
-        server.send(&opening.await?).await?;
-        copy(client, server, &broken).await
+    let mut opening = Some(opening);
+    let next = async || {
+        let first = if let Some(opening) = opening.take() { opening.await? } else { Vec::new() };
+        if first.is_empty() { client.receive().await } else { Ok(first) }
     };
-    if tokio::try_join!(up, copy(server, client, &broken)).is_ok() {
+    relay_from(next, client, server).await;
+}
+
+/// `next` gives the client's next bytes, or none at the end.
+pub async fn relay_from(next: impl AsyncFnMut() -> io::Result<Vec<u8>>, client: &Stream, server: &Stream) {
+    let broken = Cell::new(false);
+    let down = copy(async || server.receive().await, client, &broken);
+    if tokio::try_join!(copy(next, server, &broken), down).is_ok() {
         client.finish();
         server.finish();
     }
 }
 
-async fn copy(from: &Stream, to: &Stream, broken: &Cell<bool>) -> io::Result<()> {
+async fn copy(
+    mut next: impl AsyncFnMut() -> io::Result<Vec<u8>>,
+    to: &Stream,
+    broken: &Cell<bool>,
+) -> io::Result<()> {
     loop {
-        let bytes = from.receive().await?;
+        let bytes = next().await?;
         if bytes.is_empty() {
             // A reset is reported once. If the other direction took it, this end only looks clean.
             return if broken.get() { Err(io::ErrorKind::ConnectionReset.into()) } else { to.half_close() };

@@ -11,7 +11,7 @@ use super::proxy::Proxy;
 use super::resolver::Unresolved;
 use crate::link::{HOST_ADDRESS, HOST_NAMES, OWN_RANGE};
 use crate::policy::{Class, Grant, is_loopback};
-use crate::{Mode, Name, Refusal, Rule};
+use crate::{Decision, Destination, Host, Mode, Name, Refusal, Rule, Transport, Verdict, Why};
 
 /// Behind a proxy the host often has no working name server, and the box's resolver soon gives up.
 const PATIENCE_BEHIND_PROXY: Duration = Duration::from_secs(2);
@@ -29,12 +29,44 @@ pub enum NoRoute {
 }
 
 /// What the box means by an address that it dialled.
-struct Target {
+#[derive(Clone)]
+pub struct Target {
+    /// `host:port`.
+    pub described: String,
     /// The names that led to it, latest first.
-    names: Vec<Name>,
+    pub names: Vec<Name>,
     /// Empty if only a proxy can tell.
-    addresses: Vec<IpAddr>,
-    port: u16,
+    pub addresses: Vec<IpAddr>,
+    pub port: u16,
+    pub transport: Transport,
+    /// What the user was asked about, and allowed.
+    pub approved: Option<Host>,
+    /// Whether it is the host's proxy.
+    pub is_proxy: bool,
+}
+
+impl Target {
+    pub fn new(described: String, names: Vec<Name>, addresses: Vec<IpAddr>, port: u16) -> Self {
+        Self { described, names, addresses, port, transport: Transport::Tcp, approved: None, is_proxy: false }
+    }
+
+    fn host(&self) -> Option<Host> {
+        self.names.first().cloned().map(Host::Name).or(self.addresses.first().copied().map(Host::Address))
+    }
+
+    fn rule(&self) -> Option<Rule> {
+        self.host().map(|host| Destination { host, port: self.port, transport: self.transport }.rule())
+    }
+
+    fn refusal(&self, (reason, rule): Closed) -> Refusal {
+        Refusal { destination: self.described.clone(), reason, rule, at: SystemTime::now() }
+    }
+}
+
+impl From<Refusal> for NoRoute {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
 }
 
 /// Why an address is closed, and the rule that would open it.
@@ -68,45 +100,99 @@ impl Gateway {
         }
     }
 
-    pub(super) async fn route(&self, dialled: SocketAddrV4) -> Result<Route<'_>, NoRoute> {
-        let refuse = |(reason, rule): Closed| {
-            NoRoute::Refused(Refusal {
-                destination: self.describe(dialled),
-                reason,
-                rule,
-                at: SystemTime::now(),
-            })
-        };
-        if self.policy.borrow().mode == Mode::None {
-            return Err(refuse(("the box has no network (`lbox up --net open` gives it one)".into(), None)));
-        }
-        let mut target = self.target(dialled).await?;
-        self.keep_open_addresses(&mut target).await.map_err(refuse)?;
-        self.way_to(&target).await
+    pub(super) async fn route(&self, dialled: SocketAddrV4) -> Result<(Route<'_>, Target), NoRoute> {
+        let target = self.admit(self.target(dialled)?).await?;
+        Ok((self.way_to(&target).await?, target))
     }
 
-    async fn target(&self, dialled: SocketAddrV4) -> Result<Target, NoRoute> {
-        let (address, port) = (*dialled.ip(), dialled.port());
-        if address == HOST_ADDRESS {
-            let addresses = vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()];
-            return Ok(Target { names: Vec::new(), addresses, port });
+    /// Datagrams always go directly, since a proxy carries none.
+    pub(super) async fn route_udp(&self, dialled: SocketAddrV4) -> Result<Target, NoRoute> {
+        let target = self.target(dialled)?;
+        let described = format!("{}/udp", target.described);
+        self.admit(Target { described, transport: Transport::Udp, ..target }).await
+    }
+
+    /// Gives the target with only its open addresses.
+    async fn admit(&self, mut target: Target) -> Result<Target, NoRoute> {
+        let verdict = self.judge(&mut target).map_err(|closed| target.refusal(closed))?;
+        let stand_in_for = target.names.first().filter(|_| target.addresses.is_empty()).cloned();
+        // Nobody is asked about an address that is closed anyway, and no name is looked up before the answer.
+        if stand_in_for.is_none() {
+            self.keep_open_addresses(&mut target).await.map_err(|closed| target.refusal(closed))?;
         }
-        if !OWN_RANGE.contains(&address) {
+        if verdict == Verdict::Ask {
+            self.approve(&mut target).await.map_err(|closed| target.refusal(closed))?;
+        }
+        if let Some(name) = stand_in_for {
+            target.addresses =
+                self.resolve(&name).await.map_err(|error| NoRoute::Failed(error.to_string()))?;
+            self.keep_open_addresses(&mut target).await.map_err(|closed| target.refusal(closed))?;
+        }
+        Ok(target)
+    }
+
+    /// Fails if a connection that is open could not be made now.
+    pub(super) async fn check_again(&self, target: &Target) -> Result<(), Refusal> {
+        let mut now = target.clone();
+        let verdict = self.judge(&mut now).map_err(|closed| target.refusal(closed))?;
+        let is_approved = |host: Host| now.approved.is_some() || self.asks.allows(&host.to_string());
+        if verdict == Verdict::Ask && !now.host().is_some_and(is_approved) {
+            return Err(target.refusal((Why::Mode(Mode::Ask).to_string(), now.rule())));
+        }
+        self.keep_open_addresses(&mut now).await.map_err(|closed| target.refusal(closed))
+    }
+
+    /// A stand-in's addresses are left empty, unless the user's own names give one.
+    fn target(&self, dialled: SocketAddrV4) -> Result<Target, NoRoute> {
+        let (address, policy) = (*dialled.ip(), self.policy.borrow());
+        let (names, addresses) = if address == HOST_ADDRESS {
+            (Vec::new(), vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])
+        } else if OWN_RANGE.contains(&address) {
+            let name = self.names.borrow().behind(address);
+            let name = name.ok_or_else(|| NoRoute::Failed("the address stands for nothing".into()))?;
+            let personal = policy.hosts.get(&name).copied();
+            (vec![name], personal.into_iter().collect())
+        } else {
             let mut names = self.names.borrow().that_gave(address);
             // A client may hold on to an address for longer than the gateway remembers giving it.
-            let policy = self.policy.borrow();
             let personal = policy.hosts.iter().filter(|(_, own)| **own == address && !is_loopback(**own));
             names.extend(personal.map(|(name, _)| name.clone()));
-            return Ok(Target { names, addresses: vec![address.into()], port });
+            (names, vec![address.into()])
+        };
+        Ok(Target::new(self.describe(dialled), names, addresses, dialled.port()))
+    }
+
+    /// Keeps the names that fare best. Which of them the client means shows in what it sends.
+    fn judge(&self, target: &mut Target) -> Result<Verdict, Closed> {
+        let (policy, port) = (self.policy.borrow(), target.port);
+        let decide = |names: &[Name]| {
+            let each = target
+                .addresses
+                .iter()
+                .map(|address| policy.decide(names, Some(*address), port, target.transport));
+            each.min_by_key(|it| it.verdict)
+                .unwrap_or_else(|| policy.decide(names, None, port, target.transport))
+        };
+        let each = target.names.chunks(1).map(decide);
+        let Decision { verdict, why } = each.min_by_key(|it| it.verdict).unwrap_or_else(|| decide(&[]));
+        if verdict == Verdict::Deny {
+            return Err((why.to_string(), target.rule().filter(|_| why.yields_to_a_rule())));
         }
-        let name = self.names.borrow().behind(address);
-        let name = name.ok_or_else(|| NoRoute::Failed("the address stands for nothing".into()))?;
-        let addresses = self.resolve(&name).await.map_err(|error| NoRoute::Failed(error.to_string()))?;
-        Ok(Target { names: vec![name], addresses, port })
+        target.names.retain(|name| decide(std::slice::from_ref(name)).verdict == verdict);
+        Ok(verdict)
+    }
+
+    async fn approve(&self, target: &mut Target) -> Result<(), Closed> {
+        target.names.truncate(1);
+        let host = target.host().ok_or(("it has no address".into(), None))?;
+        self.ask(&host.to_string(), target.port).await.map_err(|reason| (reason, target.rule()))?;
+        target.approved = Some(host);
+        // A denial may have come while the question was open.
+        self.judge(target).map(drop)
     }
 
     /// Drops the closed addresses, and fails if that is all of them.
-    async fn keep_open_addresses(&self, target: &mut Target) -> Result<(), Closed> {
+    pub(super) async fn keep_open_addresses(&self, target: &mut Target) -> Result<(), Closed> {
         if target.addresses.is_empty() {
             return self.check_unresolved(target);
         }
@@ -120,10 +206,18 @@ impl Gateway {
         first_closed.filter(|_| target.addresses.is_empty()).map_or(Ok(()), Err)
     }
 
-    async fn check(&self, target: &Target, address: IpAddr) -> Result<(), Closed> {
+    async fn check(&self, target: &mut Target, address: IpAddr) -> Result<(), Closed> {
         let (class, port) = (self.class(address)?, target.port);
+        let is_proxy = self.is_proxy(address, port).await;
+        target.is_proxy |= is_proxy;
+        let Decision { verdict, why } =
+            self.policy.borrow().decide(&target.names, Some(address), port, target.transport);
+        if verdict == Verdict::Deny {
+            return Err((format!("it leads to {address}, and {why}"), None));
+        }
         // The ports that lead on to somewhere else must be opened by number.
-        let (needed, what) = match is_loopback(address).then(|| Mark::on(port)).flatten() {
+        let may_be_marked = target.transport == Transport::Tcp && is_loopback(address);
+        let (needed, what) = match may_be_marked.then(|| Mark::on(port)).flatten() {
             Some(Mark::Editor) => return Err(("it is the editor of a box".into(), None)),
             // Any box could have taken the port while the service that a rule means was down.
             Some(Mark::Automatic) => {
@@ -132,11 +226,11 @@ impl Gateway {
                 return Err((reason.into(), None));
             }
             Some(Mark::Forward) => (Grant::ThisPort, "a port forwarded from a box"),
-            None if self.is_proxy(address, port).await => (Grant::ThisPort, "the host's proxy"),
+            None if is_proxy => (Grant::ThisPort, "the host's proxy"),
             None if class == Class::Public => (Grant::None, class.describe()),
             None => (Grant::AnyPort, class.describe()),
         };
-        if self.policy.borrow().grant(&target.names, Some(address), port) >= needed {
+        if self.policy.borrow().grant_over(target.transport, &target.names, Some(address), port) >= needed {
             return Ok(());
         }
         let name = target.names.first();
@@ -144,7 +238,7 @@ impl Gateway {
             Some(_) => format!("it resolves to {address}, which is {what}"),
             None => format!("it is {what}"),
         };
-        Err((reason, Some(Rule::opening(name, address, port))))
+        Err((reason, Some(Rule::opening(name, address, port).over(target.transport))))
     }
 
     /// The proxy would look such a name up on its own network.
@@ -177,7 +271,7 @@ impl Gateway {
 
     /// Chooses between the proxy and a direct connection, for a target that is open.
     async fn way_to(&self, target: &Target) -> Result<Route<'_>, NoRoute> {
-        let Target { names, addresses, port } = target;
+        let Target { names, addresses, port, .. } = target;
         let direct = || addresses.iter().map(|address| SocketAddr::new(*address, *port)).collect::<Vec<_>>();
         let personal = names.iter().any(|name| self.policy.borrow().hosts.contains_key(name));
         let proxy = self.proxies.carrier(names.first(), addresses, *port);
@@ -186,8 +280,15 @@ impl Gateway {
         };
         let proxy = proxy.as_ref().map_err(|why| NoRoute::Failed(why.clone()))?;
         // The proxy picks among a name's addresses, so it gets the name only if any of them would do.
+        let is_open = |address| {
+            self.policy.borrow().decide(names, address, *port, Transport::Tcp).verdict != Verdict::Deny
+        };
         if let Some(name) = names.first()
-            && self.resolve(name).await.is_ok_and(|all| self.all_public(&all))
+            && (target.approved.is_some() || self.policy.borrow().may_look_up(name))
+            && is_open(None)
+            && let Ok(all) = self.resolve(name).await
+            && self.all_public(&all)
+            && all.into_iter().map(Some).all(is_open)
         {
             return Ok(Route::Proxy(proxy, format!("{name}:{port}")));
         }

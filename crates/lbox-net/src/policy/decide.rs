@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Name, Policy, Rule, Transport};
+use super::{Claim, Host, Mode, Name, Policy, Rule, Transport};
 
 /// Ordered from the most open to the most closed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,6 +70,22 @@ impl Policy {
             (verdict, Why::Mode(self.mode))
         };
         Decision { verdict, why }
+    }
+
+    /// Judges what a client named on a connection to `server`. `None` refuses what cannot be read.
+    pub(crate) fn decide_claim(&self, claim: &Claim, server: Option<IpAddr>, port: u16) -> Option<Decision> {
+        let decide = |names, address, port| self.decide(names, address, port, Transport::Tcp);
+        Some(match claim {
+            Claim::Site(Host::Address(named)) => match decide(&[], Some(*named), port) {
+                decision @ Decision { verdict: Verdict::Allow, .. }
+                | decision @ Decision { why: Why::Denied(_), .. } => decision,
+                _ => decide(&[], server, port),
+            },
+            Claim::Site(host) => decide(host.names(), server, port),
+            Claim::Onward(host, port) => decide(host.names(), host.address(), *port),
+            Claim::Unreadable(_) if self.restricts() => return None,
+            Claim::AnySite(_) | Claim::Unreadable(_) => decide(&[], server, port),
+        })
     }
 
     /// Whether some port of this name is allowed. A query for any other name could carry data out.

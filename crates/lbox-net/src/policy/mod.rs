@@ -1,5 +1,6 @@
 //! What a box may reach. Nothing here does I/O.
 
+mod claims;
 mod class;
 mod decide;
 mod explain;
@@ -14,6 +15,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::claims::{Claim, Reader as ClaimReader};
 pub(crate) use self::class::{Class, is_loopback};
 pub use self::decide::{Decision, Verdict, Why};
 pub use self::explain::{Destination, Explanation, Host};
