@@ -1,6 +1,7 @@
 //! One request and its reply.
 
 use std::cell::Cell;
+use std::error::Error;
 use std::io;
 use std::rc::Rc;
 
@@ -20,6 +21,7 @@ use super::{reply, request, websocket};
 use crate::gateway::Gateway;
 
 type Response = hyper::Response<Either<MaskedBody, Full<Bytes>>>;
+type Failure = Box<dyn Error + Send + Sync>;
 
 pub struct Exchange {
     pub gateway: Rc<Gateway>,
@@ -31,7 +33,7 @@ pub struct Exchange {
 
 impl Exchange {
     /// An error breaks the client's connection or stream off, as the server did.
-    pub async fn respond(self: Rc<Self>, mut request: Request<Incoming>) -> hyper::Result<Response> {
+    pub async fn respond(self: Rc<Self>, mut request: Request<Incoming>) -> Result<Response, Failure> {
         let (site, version) = (&self.site, request.version());
         let refuse = |status, why: String| Ok(self.refusal(version, status, &why));
         let upstream = match &self.upstream {
@@ -50,7 +52,7 @@ impl Exchange {
         let client = request::names_websocket(request.headers()).then(|| hyper::upgrade::on(&mut request));
 
         self.is_switching.set(client.is_some());
-        let mut response = upstream.send(request).await?;
+        let mut response = upstream.send(request).await.map_err(failure)?;
         let unmaskable = |what| {
             let why = format!("{site} sent {what}, in which a secret could not be masked");
             refuse(StatusCode::BAD_GATEWAY, why)
@@ -96,6 +98,18 @@ impl Exchange {
             headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         response
+    }
+}
+
+/// An HTTP/2 client tries again by itself if it is told that a departing server never took its request.
+fn failure(error: hyper::Error) -> Failure {
+    let cause = error.source().and_then(|cause| cause.downcast_ref::<h2::Error>());
+    let has_left =
+        cause.is_some_and(|cause| cause.is_go_away() && cause.reason() == Some(h2::Reason::NO_ERROR));
+    if has_left || error.is_canceled() {
+        h2::Error::from(h2::Reason::REFUSED_STREAM).into()
+    } else {
+        error.into()
     }
 }
 

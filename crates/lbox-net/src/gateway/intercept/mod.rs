@@ -15,6 +15,8 @@ mod request;
 mod secrets;
 mod session;
 mod site;
+#[cfg(test)]
+mod tests;
 mod tls;
 mod websocket;
 
@@ -32,8 +34,9 @@ use self::session::Session;
 use self::site::{Host, Site};
 use self::tls::{Hello, HelloReader, Tls};
 use super::Gateway;
-use super::relay::relay;
+use super::guard::{Guard, Stopped};
 use super::stream::Stream;
+use crate::policy::Claim;
 
 /// The secrets of a running gateway.
 pub(super) struct Keeper {
@@ -61,18 +64,32 @@ pub(super) fn set_secrets(
 }
 
 /// Carries a connection that the policy allows: opened if it is to a secret's host, or else untouched.
-pub(super) async fn carry(gateway: &Rc<Gateway>, dialled: SocketAddrV4, client: &Stream, server: &Stream) {
+pub(super) async fn carry(
+    gateway: &Rc<Gateway>,
+    guard: &Guard<'_>,
+    dialled: SocketAddrV4,
+    client: &Stream,
+    server: &Stream,
+) -> Result<(), Stopped> {
     let keeper = gateway.secrets.borrow().clone().filter(|keeper| keeper.watches(dialled.port()));
-    let Some(keeper) = keeper else { return relay(client, server, async { Ok(Vec::new()) }).await };
+    let Some(keeper) = keeper else { return guard.relay(client, server, Vec::new()).await };
     // Boxed, so that other connections do not pay for the memory.
-    let Ok((first, hello)) = Box::pin(opening(client, server)).await else { return };
+    let Ok((first, hello)) = Box::pin(opening(client, server)).await else { return Ok(()) };
     let wanted = hello.and_then(|hello| Some((site(&hello, dialled)?, hello.protocols)));
     match wanted.filter(|(site, _)| keeper.secrets_for(site).next().is_some()) {
         Some((site, protocols)) => {
+            let host = match &site.host {
+                Host::Name(name) => crate::Host::Name(name.clone()),
+                Host::Address(address) => crate::Host::Address(*address),
+            };
+            if let Err(refusal) = Box::pin(guard.admit(Claim::Site(host))).await {
+                return Err(Box::new((refusal, first)));
+            }
             let session = Session { gateway: gateway.clone(), keeper, site, protocols };
             Box::pin(open(session, first, client, server)).await;
+            Ok(())
         }
-        None => relay(client, server, async { Ok(first) }).await,
+        None => guard.relay(client, server, first).await,
     }
 }
 
