@@ -24,6 +24,11 @@ impl Kind {
         [Grant, Rule, Box, Command, Connection, Denial, Signature, Page, Secret, Dropped]
     };
 
+    /// Whether a [`Event::Dropped`] may stand for events of this kind.
+    pub fn may_be_dropped(self) -> bool {
+        matches!(self, Self::Connection | Self::Denial | Self::Secret | Self::Dropped)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Grant => "grant",
@@ -130,8 +135,8 @@ impl Event {
                 (_, Some(_)) => Class::Unanswered,
                 (_, None) => Class::Routine,
             },
-            Self::Grant { .. } | Self::Rule { .. } => Class::Answered,
-            Self::Started | Self::Stopped | Self::Mode { .. } => Class::Runs,
+            Self::Grant { .. } | Self::Rule { .. } | Self::Mode { .. } => Class::Answered,
+            Self::Started | Self::Stopped => Class::Runs,
             Self::Command { .. } => Class::Commands,
             Self::Connection { .. } | Self::Dropped { .. } => Class::Connections,
             Self::Refused { .. } => Class::Denials,

@@ -66,7 +66,7 @@ fn the_daemon_puts_host_programs_behind_the_same_prompts() {
     wait_until("the socket", || host.world.command("sh").args(["-c", &list]).output().code == 0);
     sign().ok().prints("BEGIN SSH SIGNATURE");
     host.asked_once(&["host program", "Namespace: \"file\""]);
-    host.world.lbox(["audit", "--host"]).ok().prints("namespace \"file\"");
+    host.world.lbox(["audit", "--host-socket"]).ok().prints("namespace \"file\"");
 
     host.answer("false");
     sign().fails();

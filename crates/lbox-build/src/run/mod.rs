@@ -40,6 +40,8 @@ const ROOT: Owner = (stored_id(0), stored_id(0));
 #[derive(Clone, Default)]
 pub struct RunSettings {
     pub policy: Policy,
+    /// The audit record that gets the steps' traffic.
+    pub record: Option<PathBuf>,
     /// A name without an address stands for the host.
     pub extra_hosts: Vec<(String, Option<IpAddr>)>,
     pub secrets: BTreeMap<String, Vec<u8>>,
@@ -80,7 +82,7 @@ impl Sandbox {
     /// Call it in U0, in a process namespace with its own `/proc`. The caller stays on the host's network.
     pub fn open(dirs: &Dirs, project: &str, settings: &RunSettings, stage: &Stage) -> Result<Self> {
         Limit::open_files().apply()?;
-        let gateway = Gateway::start(&settings.policy, stage)?;
+        let gateway = Gateway::start(settings, stage)?;
         Ok(Self {
             settings: settings.clone(),
             caches: caches_of(dirs, project),
@@ -118,7 +120,7 @@ impl Sandbox {
     ) -> Result<Ended> {
         let process = command::process(run, mounts, &root)?;
 
-        let lane = Lane::choose(run, &self.gateway, &self.settings.policy, stage)?;
+        let lane = Lane::choose(run, &self.gateway, &self.settings, stage)?;
         let started = SystemTime::now();
         lane.leave_host()?;
         prepare_launcher(stage)?;
@@ -142,6 +144,7 @@ impl Sandbox {
         // Threads may start only now.
         mounts.agents.iter().try_for_each(ssh::Relay::start)?;
         let exit = command::run(init, process, output)?;
+        lane.flush_record();
         let refusals = if exit == Exit::Code(0) { Vec::new() } else { lane.refusals(started) };
         Ok(Ended { exit, refusals, digests: mounts.digests.clone() })
     }

@@ -4,17 +4,20 @@
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::process::Child;
 use std::thread;
 use std::time::SystemTime;
 
 use lbox_base::{Context, Report, Result};
-use lbox_net::{Client, Link, Policy, Refusal, link};
+use lbox_net::{Client, Link, Refusal, link};
 use lbox_recipe::{Network, Run};
 use lbox_runtime::fs::{Stage, fd_path};
 use lbox_runtime::ids::{IdMaps, Namespaces};
 use lbox_supervisor::gateway::Waiting;
 use nix::sched::{CloneFlags, setns, unshare};
+
+use super::RunSettings;
 
 const CONTROL: &str = "control";
 
@@ -25,6 +28,7 @@ pub(super) struct Gateway {
     /// Holds the control socket. It is open because a step's stage covers the build's.
     folder: File,
     process: Child,
+    recorder: Option<Child>,
     /// The network at the gateway's end of the link.
     far_end: File,
     _link: Link,
@@ -32,22 +36,34 @@ pub(super) struct Gateway {
 
 impl Gateway {
     /// Call it on the host's network.
-    pub fn start(policy: &Policy, stage: &Stage) -> Result<Self> {
+    pub fn start(settings: &RunSettings, stage: &Stage) -> Result<Self> {
         let quiet = File::options().write(true).open("/dev/null").context("cannot open /dev/null")?;
         let waiting = Waiting::spawn(quiet.into())?;
+        let record = |path: &PathBuf| {
+            let mut command = lbox_supervisor::internal("record");
+            command.arg(path).stdin(waiting.record()?).spawn().context("cannot record the build's traffic")
+        };
+        let recorder = settings.record.as_ref().map(record).transpose()?;
         let namespaces = Namespaces::create(&IdMaps::plain())?;
         let (link, far_end) = connect(&namespaces)?;
         let path = stage.dir("gateway")?;
         let folder = File::open(&path).context("cannot open the gateway's folder")?;
         let control = UnixListener::bind(path.join(CONTROL)).context("cannot make the gateway's socket")?;
-        let process = waiting.serve_outgoing(policy, &link.sockets, &control)?;
-        Ok(Self { namespaces, folder, process, far_end, _link: link })
+        let process = waiting.serve_outgoing(&settings.policy, &link.sockets, &control)?;
+        Ok(Self { namespaces, folder, process, recorder, far_end, _link: link })
     }
 
     /// They only explain a failure, so a gateway that does not answer has none.
     pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {
-        let control = UnixStream::connect(fd_path(&self.folder).join(CONTROL)).ok();
-        control.and_then(|control| Client::new(control).refusals(since).ok()).unwrap_or_default()
+        self.client().and_then(|client| client.refusals(since).ok()).unwrap_or_default()
+    }
+
+    fn flush_record(&self) {
+        let _ = self.client().map(|client| client.flush_record());
+    }
+
+    fn client(&self) -> Option<Client> {
+        UnixStream::connect(fd_path(&self.folder).join(CONTROL)).ok().map(Client::new)
     }
 
     fn take_turn(&self) -> Option<File> {
@@ -57,7 +73,10 @@ impl Gateway {
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
+        self.flush_record();
+        for process in [&mut self.process].into_iter().chain(&mut self.recorder) {
+            let _ = process.kill().and_then(|()| process.wait());
+        }
     }
 }
 
@@ -90,14 +109,14 @@ pub(super) enum Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
-    pub fn choose(run: &Run, gateway: &'a Gateway, policy: &Policy, stage: &Stage) -> Result<Self> {
+    pub fn choose(run: &Run, gateway: &'a Gateway, settings: &RunSettings, stage: &Stage) -> Result<Self> {
         if run.network == Network::None {
             return Namespaces::create(&IdMaps::plain()).map(Self::Offline);
         }
         // A privileged step could leave the network changed for the next.
         match (!run.privileged).then(|| gateway.take_turn()).flatten() {
             Some(_turn) => Ok(Self::Shared { gateway, _turn }),
-            None => Gateway::start(policy, stage).map(Self::Own),
+            None => Gateway::start(settings, stage).map(Self::Own),
         }
     }
 
@@ -122,6 +141,15 @@ impl<'a> Lane<'a> {
             }
         };
         enter(&gateway.far_end)
+    }
+
+    /// So that a build which is interrupted later keeps this step's traffic.
+    pub fn flush_record(&self) {
+        match self {
+            Self::Shared { gateway, .. } => gateway.flush_record(),
+            Self::Own(gateway) => gateway.flush_record(),
+            Self::Offline(_) => {}
+        }
     }
 
     pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {

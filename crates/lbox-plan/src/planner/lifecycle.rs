@@ -12,12 +12,14 @@ use crate::{Grant, Lifecycle, MainCommand, Source, Stage, Step, Task, box_path};
 const KEEP_ALIVE: &str = "while sleep 1000; do :; done";
 
 pub(super) fn lifecycle(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Lifecycle, Error> {
+    let hide = |task: &Task| task.argv.iter().map(|word| ledger.private.hide(word)).collect();
     let mut steps = Vec::new();
     for (hook, commands) in &wishes.merged.lifecycle {
         steps.extend(commands.iter().map(|command| Step {
             stage: stage(*hook),
             source: command.source.to_string(),
             tasks: tasks(&command.value),
+            shown: tasks(&command.value).iter().map(hide).collect(),
         }));
     }
     let wait_for = wishes.merged.wait_for.map_or(Stage::UpdateContent, stage);

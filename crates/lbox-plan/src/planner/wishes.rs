@@ -71,7 +71,9 @@ impl<'a> Wishes<'a> {
 
     /// Substitutes personal settings by the rules of the file, but with every host variable.
     pub fn personal(&self, properties: &serde_json::Value, ledger: &Ledger<'_>) -> Result<Metadata> {
-        let variable = |name: &str, _: &str| ledger.host.variable(name);
+        let variable = |name: &str, _: &str| {
+            ledger.host.variable(name).inspect(|value| ledger.private.note(name, value))
+        };
         let resolved = Label::parse(Source::Settings.name(), &properties.to_string())
             .and_then(|label| label.resolve(&self.parsed.variables(&variable), &self.workspace_folder));
         let in_settings = |error: devcontainer_schema::Error| {

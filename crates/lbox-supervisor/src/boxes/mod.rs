@@ -17,7 +17,7 @@
 //!     desktop.json        whether the user was told what a desktop editor exposes
 //!     log, log.old
 //!     service-logs/NAME/  the same for each Compose sibling
-//!     audit.jsonl*        what it asked to have signed
+//!     audit.*             what it asked for, ran and reached
 //!     control.sock, gateway.sock
 //! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
 //! <data>/locks/ID.run     held by its supervisor

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
+use lbox_audit::Event;
 use lbox_base::{Channel, Context, Result};
 use lbox_runtime::container::Init;
 use lbox_runtime::fs::Stage;
@@ -65,6 +66,11 @@ impl Supervisor {
         }
         self.stop_services(&mut stopping);
         self.await_ends(stopping, deadline);
+        // The gateway ends with this process, and what it has gathered would be lost.
+        let _ = crate::gateway::connect(&self.dir).and_then(|gateway| gateway.flush_record());
+        if let Err(report) = lbox_audit::append(&self.dir.audit(), &Event::Stopped) {
+            self.log.say(&report.to_string());
+        }
         self.log.collect();
         self.log.say(&format!("stopped: {reason}"));
         Ok(())

@@ -84,15 +84,17 @@ impl Builder<'_> {
         self.add_features(&plan.features, &gateway::policy(&plan.steps.network)?, flags, &mut draft)?;
         draft.contexts.values_mut().for_each(|files| files.hide(&plan.hidden));
 
-        let scope = BoxDir::of(&self.context.dirs, self.project).id().to_owned();
+        // A first build comes before its box, whose record it begins.
+        let dir = BoxDir::of(&self.context.dirs, self.project);
+        lbox_base::Dirs::create_private(&dir.path())?;
         let agent = plan.steps.ssh.then(|| Agent::start(self.context, self.project)).transpose()?;
         let build = Build {
             recipe: draft.recipe,
             contexts: draft.contexts,
-            project: scope,
+            project: dir.id().into(),
             name: self.name.clone(),
             no_cache: flags.no_cache,
-            run: run_settings(&plan.steps, agent.as_ref())?,
+            run: run_settings(&plan.steps, agent.as_ref(), &dir)?,
         };
         let (dirs, store) = (&self.context.dirs, self.context.store());
         let may_import = !plan.cache_from.is_empty() && !flags.no_cache;
@@ -154,9 +156,10 @@ fn from_dockerfile(
     Ok(Draft { recipe, contexts, inputs: file.into_iter().collect() })
 }
 
-fn run_settings(steps: &StepSettings, agent: Option<&Agent>) -> Result<RunSettings> {
+fn run_settings(steps: &StepSettings, agent: Option<&Agent>, dir: &BoxDir) -> Result<RunSettings> {
     Ok(RunSettings {
         policy: lbox_net::Policy { ports: None, ..gateway::policy(&steps.network)? },
+        record: Some(dir.audit()),
         extra_hosts: steps.network.extra_hosts.clone(),
         secrets: steps.secrets.iter().map(|(id, secret)| (id.clone(), secret.0.clone())).collect(),
         ssh_agent: agent.map(Agent::socket),

@@ -13,7 +13,7 @@ use nix::sys::signal::{Signal, raise};
 
 use crate::context::Context;
 use crate::process::{Remote, attach};
-use crate::{output, start};
+use crate::{output, record, start};
 
 /// The init knows each user's shell, and sets this variable. It is no login shell, because the probe
 /// has read the login files already, and they would replace PATH.
@@ -58,13 +58,13 @@ struct Options {
 
 impl Exec {
     pub fn run(&self, context: &Context) -> Result<u8> {
-        self.options.run(context, |_| self.command.clone())
+        self.options.run(context, "exec", |_| self.command.clone())
     }
 }
 
 impl Shell {
     pub fn run(&self, context: &Context) -> Result<u8> {
-        self.options.run(context, |in_sibling| {
+        self.options.run(context, "shell", |in_sibling| {
             ["/bin/sh", "-c", if in_sibling { ANY_SHELL } else { USERS_SHELL }].map(Into::into).into()
         })
     }
@@ -72,7 +72,12 @@ impl Shell {
 
 impl Options {
     /// `command` is told whether it is for a service other than the dev container.
-    fn run(&self, context: &Context, command: impl FnOnce(bool) -> Vec<OsString>) -> Result<u8> {
+    fn run(
+        &self,
+        context: &Context,
+        origin: &str,
+        command: impl FnOnce(bool) -> Vec<OsString>,
+    ) -> Result<u8> {
         let (dir, record) = context.nearest_box()?;
         let sibling = record.sibling(self.service.as_deref())?;
         let mut remote = start::connect(context, (dir, record))?;
@@ -87,6 +92,8 @@ impl Options {
         process.env.extend(self.env.iter().cloned());
         process.directory.extend(&self.workdir);
 
+        let event = record::command(origin, &process.argv, Some(&process.user), self.service.as_deref());
+        record::note(&remote.dir, &event);
         let exit = attach(&remote, process);
         if let Ok(Exit::Signal(number)) = exit
             && i32::from(number) == Signal::SIGINT as i32

@@ -1,11 +1,12 @@
 //! The roles in which lbox starts itself.
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Subcommand;
-use lbox_base::{Context as _, Report, Result};
+use lbox_base::{Channel, Context as _, Report, Result};
 use lbox_engine::client::Client;
 use lbox_runtime::init::BINARY;
 use lbox_supervisor::Running;
@@ -20,6 +21,10 @@ pub enum Role {
     Steward,
     Gateway,
     Broker,
+    /// Writes down what the gateway of a build tells on standard input
+    Record {
+        path: PathBuf,
+    },
     /// Prints where a project's Podman comes from, for its steward
     FindEngine {
         project: PathBuf,
@@ -53,12 +58,17 @@ impl Role {
             Self::Supervisor => lbox_supervisor::process::run(),
             Self::Steward => crate::steward::run(context()?),
             Self::Gateway => lbox_supervisor::gateway::run(),
+            Self::Record { path } => {
+                let gateway = OwnedFd::from(Channel::from_stdin().context("there is no gateway")?);
+                lbox_audit::serve_gateway(&gateway.into(), path, true, output::error);
+                Ok(())
+            }
             Self::Broker => super::ssh_agent::serve(&context()?, Default::default()),
             Self::FindEngine { project } => {
                 let context = context()?;
                 output::json(
                     &engine::settings(&context, project)
-                        .and_then(|settings| engine::source(&context, &settings)),
+                        .and_then(|settings| engine::source(&context, project, &settings)),
                 )
             }
             Self::SupplyClient { project, client } => supply_client(&context()?, project, client),
@@ -79,7 +89,7 @@ fn supply_client(context: &Context, project: &Path, name: &str) -> Result<()> {
     let client = Client::named(name).ok_or_else(|| Report::new(format!("there is no client {name:?}")))?;
     let settings = engine::settings(context, project)?;
     // A client is of no use without an engine, and here the user sees any download or error.
-    engine::source(context, &settings)?;
+    engine::source(context, project, &settings)?;
     let tool = engine::client(context, &settings, client)?;
     Running::find(&BoxDir::of(&context.dirs, project))?.map_or(Ok(()), |running| running.mount(tool))
 }

@@ -9,7 +9,7 @@ use clap::Args;
 use lbox_base::{Context as _, Report, Result};
 
 use crate::context::Context;
-use crate::{ssh, start};
+use crate::{record, ssh, start};
 
 /// Connect to the box with ssh, starting the box if it is stopped
 #[derive(Debug, Args)]
@@ -35,6 +35,9 @@ impl Ssh {
             return ssh::proxy(context, start::connect(context, (dir, record))?);
         }
         let entry = ssh::register(context, &dir, &record)?;
+        if !self.command.is_empty() {
+            record::note(&dir, &record::command("ssh", &self.command, None, None));
+        }
         let mut client = Command::new("ssh");
         client.env("PATH", context.reach().search_path(&["ssh"])).current_dir("/");
         client.arg("-F").arg(ssh::config_file(&context.dirs)).args(["--", &entry.host]).args(&self.command);

@@ -1,6 +1,7 @@
 //! `lbox trust`.
 
 use clap::{Args, Subcommand};
+use lbox_audit::{Event, Verdict};
 use lbox_base::{Report, Result};
 use lbox_plan::{Answer, Decision, Decisions};
 use lbox_supervisor::Running;
@@ -8,7 +9,7 @@ use lbox_supervisor::boxes::BoxDir;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::{output, start};
+use crate::{output, record, start};
 
 /// Show or revoke your answers to what the project asks of the host
 #[derive(Debug, Args)]
@@ -47,12 +48,18 @@ impl Trust {
         };
         let chosen =
             if *all { decisions.list().to_vec() } else { ids.iter().map(find).collect::<Result<_>>()? };
+        let dir = BoxDir::of(&context.dirs, &folder);
         for decision in &chosen {
             decisions.revoke(&decision.grant)?;
             output::step(format!("Revoked: {}", decision.grant.description()));
+            if dir.path().exists() {
+                record::note(
+                    &dir,
+                    &Event::Grant { grant: decision.grant.description(), verdict: Verdict::Revoked },
+                );
+            }
         }
 
-        let dir = BoxDir::of(&context.dirs, &folder);
         if let (Some(record), Some(_), false) = (dir.record()?, Running::find(&dir)?, chosen.is_empty()) {
             output::notice("the running box keeps its mounts, variables and ports until `lbox stop`");
             start::refresh_network(context, &dir, &record)?;

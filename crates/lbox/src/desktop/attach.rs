@@ -11,6 +11,7 @@ use lbox_supervisor::boxes::BoxDir;
 
 use crate::editor::{extensions, machine_settings};
 use crate::process::{Captured, Remote};
+use crate::record;
 
 const WATCH: &str = include_str!("../../../../hooks/desktop-watch.sh");
 const AWAIT_SERVER: &str = include_str!("../../../../hooks/desktop-install.sh");
@@ -112,6 +113,9 @@ fn next_window(remote: &Remote) -> Option<Window> {
 fn run_attach_steps(remote: &mut Remote, window: u32) -> Result<()> {
     let steps = remote.plan().lifecycle.steps.clone();
     for (number, step) in (1..).zip(steps.into_iter().filter(|step| step.stage == Stage::PostAttach)) {
+        for argv in &step.shown {
+            record::note(&remote.dir, &record::command("postAttachCommand", argv, None, None));
+        }
         let mut started = Vec::new();
         for task in step.tasks {
             let label = task.name.map(|name| format!(" {name:?}")).unwrap_or_default();

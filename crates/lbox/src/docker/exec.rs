@@ -11,8 +11,8 @@ use lbox_runtime::init::{Process, StartError};
 use super::call::Exec;
 use super::container::{Container, timestamp};
 use crate::context::Context;
-use crate::output;
 use crate::process::{Captured, Remote, Wiring, attach_with};
+use crate::{output, record};
 
 /// Takes the times of the box's creation and start.
 const MARK_AS_RUN: &str = r#"mkdir -p ~/.devcontainer && cd ~/.devcontainer &&
@@ -43,6 +43,7 @@ pub fn exec(context: &Context, call: &Exec) -> Result<u8> {
         mark_as_run(&remote, &container, &process);
     }
 
+    record::note(&remote.dir, &record::command("docker", argv, Some(&process.user), None));
     let outcome = if detach {
         Captured::try_start(&remote, process).map(Captured::detach).map(|()| 0)
     } else {

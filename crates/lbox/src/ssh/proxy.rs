@@ -9,8 +9,8 @@ use lbox_base::{Channel, Context as _, Report, Result};
 use lbox_runtime::init::{BINARY, Exit, Request, StartError, Streams};
 
 use crate::context::Context;
-use crate::desktop;
 use crate::process::{Remote, show_line};
+use crate::{desktop, record};
 
 const MAX_LINE: u64 = 4096;
 
@@ -37,6 +37,7 @@ pub fn proxy(context: &Context, mut remote: Remote) -> Result<u8> {
 fn start_server(context: &Context, remote: &mut Remote) -> Result<(Channel, [OwnedFd; 3])> {
     let mut process = remote.process([BINARY, "internal", "ssh-server"])?;
     process.env.extend([super::host_key(context, &remote.dir)?.into_variable()]);
+    record::note(&remote.dir, &record::command("ssh", &process.argv, Some(&process.user), None));
     let session = remote.running.session()?;
     let request = Request::Exec(process, Streams::Pipes { errors_apart: true });
     let answer = session.send(&request).and_then(|()| session.receive_with::<Result<(), StartError>>());

@@ -8,7 +8,7 @@ use lbox_supervisor::Running;
 use super::create::confirm_loosening;
 use super::grants::{GrantFlags, Grants, Scope};
 use super::image::Base;
-use super::{Starter, initialize, lifecycle, siblings};
+use super::{Starter, lifecycle, siblings};
 use crate::build::{BuildFlags, Builder, Built};
 use crate::output;
 
@@ -40,7 +40,7 @@ impl Starter<'_> {
         let old = self.old_base().map(|base| base.facts);
         let mut confirmed = Vec::new();
         self.confirm_before_build(&project, old.as_ref(), &grants, flags, &mut confirmed)?;
-        initialize::run(&grants.settle(None)?, &self.folder)?;
+        grants.initialize(None)?;
         let plan = self.plan_build(&project, old.as_ref(), &mut grants, flags, &mut confirmed)?;
         let metadata = lbox_plan::label_entry(&project)?;
         let builder = Builder { context: self.context, project: &self.folder, flags: build, name, metadata };

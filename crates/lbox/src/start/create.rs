@@ -10,7 +10,7 @@ use lbox_supervisor::boxes::{BoxDir, Record};
 
 use super::grants::{GrantFlags, Grants, Scope};
 use super::image::Base;
-use super::{Starter, initialize, project};
+use super::{Starter, project};
 use crate::build::BuildFlags;
 use crate::process::Remote;
 use crate::{images, output, ssh};
@@ -113,7 +113,7 @@ impl Starter<'_> {
             output::step("Stopping the box, so that it cannot change what initializeCommand runs");
             running.stop()?;
         }
-        initialize::run(&grants.settle(image)?, &self.folder).map(|()| must_stop)
+        grants.initialize(image).map(|()| must_stop)
     }
 
     pub(super) fn loosening(

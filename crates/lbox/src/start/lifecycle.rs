@@ -10,8 +10,8 @@ use lbox_base::{Report, Result};
 use lbox_plan::{Dotfiles, Stage, Step, Task};
 use serde::{Deserialize, Serialize};
 
-use crate::output;
 use crate::process::{Captured, Remote, show_line};
+use crate::{output, record};
 
 /// `postAttachCommand` is often a server. After this long it goes on without `open`.
 const ATTACH_PATIENCE: Duration = Duration::from_secs(5);
@@ -86,6 +86,9 @@ fn steps(remote: &Remote, wanted: impl Fn(Stage) -> bool) -> Vec<Step> {
 fn run(remote: &mut Remote, step: &Step) -> Result<()> {
     let name = property(step.stage);
     output::step(format!("Running {name} from {}", step.source));
+    for argv in &step.shown {
+        record::note(&remote.dir, &record::command(name, argv, None, None));
+    }
     let patience = (step.stage == Stage::PostAttach).then_some(ATTACH_PATIENCE);
     let outcome = run_tasks(remote, &step.tasks, patience);
     if step.stage <= Stage::PostCreate {
@@ -106,6 +109,8 @@ fn install_dotfiles(
     Dotfiles { repository, target, install_command }: Dotfiles,
 ) -> Result<()> {
     output::step(format!("Installing your dotfiles from {repository}"));
+    // Not the repository, whose address may hold a token.
+    record::note(&remote.dir, &record::command("dotfiles", &["install"], None, None));
     let script =
         ["/bin/sh", "-c", include_str!("../../../../hooks/dotfiles.sh"), "dotfiles"].map(String::from);
     let argv = script.into_iter().chain([repository, target]).chain(install_command).collect();

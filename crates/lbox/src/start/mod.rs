@@ -161,7 +161,8 @@ pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Rem
 /// Gives a running box the network rules that hold now, or no network if they cannot be worked out.
 pub fn refresh_network(context: &Context, dir: &BoxDir, record: &Record) -> Result<()> {
     let Some(running) = Running::find(dir)? else { return Ok(()) };
-    let policy = next_plan(context, record).and_then(|plan| gateway::policy(&plan.network));
+    let policy = next_plan(context, record)
+        .and_then(|plan| gateway::policy(&plan.network).inspect(|_| record::network(dir, &plan.network)));
     let closed = || lbox_net::Policy { mode: lbox_net::Mode::None, ..Default::default() };
     running.gateway()?.set_policy(policy.as_ref().map_or_else(|_| closed(), Clone::clone))?;
     let outcome = format!("the network of {} is closed until the next `lbox up`", record.name);
