@@ -2,10 +2,13 @@
 
 mod ask;
 mod audit;
-mod learn;
-mod status;
 mod intercept;
+mod learn;
+mod policy;
+mod rules;
 mod secrets;
+mod status;
+mod udp;
 
 use crate::rig::*;
 

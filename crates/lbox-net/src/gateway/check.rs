@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::Gateway;
-use super::route::Target;
+use super::target::Target;
 use crate::{Destination, Explanation, Transport, Verdict};
 
 /// The control socket's client waits twice as long.

@@ -10,8 +10,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Gateway;
 use super::relay::relay_from;
-use super::route::Target;
 use super::stream::Stream;
+use super::target::Target;
 use crate::policy::{Claim, ClaimReader};
 use crate::{Decision, Destination, Host, Policy, Refusal, Transport, Verdict};
 

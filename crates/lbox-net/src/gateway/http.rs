@@ -71,10 +71,12 @@ pub async fn explain_after(client: &Stream, first_bytes: &[u8], why: &str) -> io
     if first_bytes.starts_with(&TLS_HANDSHAKE) {
         return say_last(client, &TLS_ACCESS_DENIED).await;
     }
-    match classify(first_bytes) {
-        Opening::Http(_) => forbid(client, &format!("{why}\n\n{POLICY_ADVICE}")).await,
-        Opening::Unclear | Opening::Other => Ok(()),
+    // Any method and target will do, as a request to a proxy deserves an answer too.
+    let line = first_bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    if line.ends_with(b" HTTP/1.1\r") || line.ends_with(b" HTTP/1.0\r") {
+        forbid(client, &format!("{why}\n\n{POLICY_ADVICE}")).await?;
     }
+    Ok(())
 }
 
 /// Many clients show only the status line, so that names lbox too.

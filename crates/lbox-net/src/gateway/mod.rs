@@ -23,6 +23,8 @@ mod resolver;
 mod route;
 mod stations;
 mod stream;
+mod target;
+mod udp;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;

@@ -10,8 +10,9 @@ use tokio::time::timeout;
 
 use super::guard::Guard;
 use super::proxy::Proxy;
-use super::route::{NoRoute, Route, Target};
+use super::route::{NoRoute, Route};
 use super::stream::Stream;
+use super::target::Target;
 use super::{Gateway, dns, http, intercept, listen};
 use crate::Refusal;
 use crate::link::{DNS_PORT, GATEWAY_ADDRESS, Station};

@@ -1,7 +1,7 @@
 //! Decides where a connection from the box goes. Whatever is checked here is what gets dialled.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
-use std::time::{Duration, SystemTime};
+use std::net::{IpAddr, SocketAddr, SocketAddrV4};
+use std::time::Duration;
 
 use tokio::time::timeout;
 
@@ -9,9 +9,9 @@ use super::Gateway;
 use super::listen::Mark;
 use super::proxy::Proxy;
 use super::resolver::Unresolved;
-use crate::link::{HOST_ADDRESS, HOST_NAMES, OWN_RANGE};
+use super::target::{Closed, Target};
 use crate::policy::{Class, Grant, is_loopback};
-use crate::{Decision, Destination, Host, Mode, Name, Refusal, Rule, Transport, Verdict, Why};
+use crate::{Decision, Host, Mode, Name, Refusal, Rule, Transport, Verdict, Why};
 
 /// Behind a proxy the host often has no working name server, and the box's resolver soon gives up.
 const PATIENCE_BEHIND_PROXY: Duration = Duration::from_secs(2);
@@ -28,49 +28,11 @@ pub enum NoRoute {
     Failed(String),
 }
 
-/// What the box means by an address that it dialled.
-#[derive(Clone)]
-pub struct Target {
-    /// `host:port`.
-    pub described: String,
-    /// The names that led to it, latest first.
-    pub names: Vec<Name>,
-    /// Empty if only a proxy can tell.
-    pub addresses: Vec<IpAddr>,
-    pub port: u16,
-    pub transport: Transport,
-    /// What the user was asked about, and allowed.
-    pub approved: Option<Host>,
-    /// Whether it is the host's proxy.
-    pub is_proxy: bool,
-}
-
-impl Target {
-    pub fn new(described: String, names: Vec<Name>, addresses: Vec<IpAddr>, port: u16) -> Self {
-        Self { described, names, addresses, port, transport: Transport::Tcp, approved: None, is_proxy: false }
-    }
-
-    fn host(&self) -> Option<Host> {
-        self.names.first().cloned().map(Host::Name).or(self.addresses.first().copied().map(Host::Address))
-    }
-
-    fn rule(&self) -> Option<Rule> {
-        self.host().map(|host| Destination { host, port: self.port, transport: self.transport }.rule())
-    }
-
-    fn refusal(&self, (reason, rule): Closed) -> Refusal {
-        Refusal { destination: self.described.clone(), reason, rule, at: SystemTime::now() }
-    }
-}
-
 impl From<Refusal> for NoRoute {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(refusal)
     }
 }
-
-/// Why an address is closed, and the rule that would open it.
-type Closed = (String, Option<Rule>);
 
 impl Gateway {
     /// A name's addresses, or none if that is left to the proxy.
@@ -89,15 +51,6 @@ impl Gateway {
             self.proxies.note_unanswered(name);
         }
         Ok(found.ok().and_then(Result::ok).unwrap_or_default())
-    }
-
-    pub(super) fn describe(&self, dialled: SocketAddrV4) -> String {
-        let (address, port, names) = (*dialled.ip(), dialled.port(), self.names.borrow());
-        match names.behind(address).or_else(|| names.that_gave(address).into_iter().next()) {
-            Some(name) => format!("{name}:{port}"),
-            None if address == HOST_ADDRESS => format!("{}:{port}", HOST_NAMES[0]),
-            None => dialled.to_string(),
-        }
     }
 
     pub(super) async fn route(&self, dialled: SocketAddrV4) -> Result<(Route<'_>, Target), NoRoute> {
@@ -140,26 +93,6 @@ impl Gateway {
             return Err(target.refusal((Why::Mode(Mode::Ask).to_string(), now.rule())));
         }
         self.keep_open_addresses(&mut now).await.map_err(|closed| target.refusal(closed))
-    }
-
-    /// A stand-in's addresses are left empty, unless the user's own names give one.
-    fn target(&self, dialled: SocketAddrV4) -> Result<Target, NoRoute> {
-        let (address, policy) = (*dialled.ip(), self.policy.borrow());
-        let (names, addresses) = if address == HOST_ADDRESS {
-            (Vec::new(), vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])
-        } else if OWN_RANGE.contains(&address) {
-            let name = self.names.borrow().behind(address);
-            let name = name.ok_or_else(|| NoRoute::Failed("the address stands for nothing".into()))?;
-            let personal = policy.hosts.get(&name).copied();
-            (vec![name], personal.into_iter().collect())
-        } else {
-            let mut names = self.names.borrow().that_gave(address);
-            // A client may hold on to an address for longer than the gateway remembers giving it.
-            let personal = policy.hosts.iter().filter(|(_, own)| **own == address && !is_loopback(**own));
-            names.extend(personal.map(|(name, _)| name.clone()));
-            (names, vec![address.into()])
-        };
-        Ok(Target::new(self.describe(dialled), names, addresses, dialled.port()))
     }
 
     /// Keeps the names that fare best. Which of them the client means shows in what it sends.

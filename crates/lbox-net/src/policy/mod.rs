@@ -3,6 +3,8 @@
 mod claims;
 mod class;
 mod decide;
+#[cfg(test)]
+mod decide_tests;
 mod explain;
 mod name;
 mod ports;

@@ -54,6 +54,7 @@ fn a_bad_rule_says_why() {
         ("10.0.0.256", "number"),
         ("[a.test]:1", "brackets"),
         ("[::1]x", "brackets"),
+        ("a.test/udp", "UDP is opened one port"),
         ("*", "only ASCII"),
         ("a.*.test", "only ASCII"),
     ] {
@@ -104,13 +105,17 @@ fn classes() {
     }
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+pub(super) fn seeded() -> ProptestConfig {
+    ProptestConfig {
         cases: 2000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
 
     #[test]
     fn a_name_is_canonical_after_one_pass(text in r"[a-cA-C0x_. \n-]{0,8}") {
@@ -123,7 +128,7 @@ proptest! {
 
     #[test]
     fn a_rule_survives_being_written(
-        text in r"\[?(\*\.)?(host|[a-fF0-9:.]{1,9}|(::ffff:)?10\.[0-9]\.0\.[0-9]|f[de]00::1?)(/[0-9]{1,3})?\]?(:[0-9]{1,5})?"
+        text in r"\[?(\*\.)?(host|[a-fF0-9:.]{1,9}|(::ffff:)?10\.[0-9]\.0\.[0-9]|f[de]00::1?)(/[0-9]{1,3})?\]?(:[0-9]{1,5})?(/udp)?"
     ) {
         if let Ok(rule) = text.parse::<Rule>() {
             prop_assert_eq!(serde_json::from_value::<Rule>(rule.to_string().into()).unwrap(), rule);

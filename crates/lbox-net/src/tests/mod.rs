@@ -3,6 +3,7 @@
 //! A test's own thread plays the host, in a namespace that has only `lo` and in which every address
 //! is local: whatever the gateway dials ends at a server of that test, or nowhere.
 
+mod allowlist;
 mod door;
 mod names;
 mod outbound;
@@ -88,10 +89,12 @@ impl TestBox {
         thread::spawn(move || {
             confine();
             let peers = Peers {
+                can_ask: true,
                 dial,
                 commands: Arc::new(|_| Ok(Vec::new())),
                 announce: Box::new(drop),
                 stations: Default::default(),
+                record: None,
             };
             gateway::run_with(host, sockets, listener, Policy::default(), peers, write)
         });
