@@ -139,3 +139,31 @@ fn p9_a_build_is_told_that_it_cannot_ask() {
     project.lbox(["up", "--net", "ask"]).ok();
     assert_eq!(site.connections(), 1);
 }
+
+#[test]
+fn pinentry_has_a_page_for_each_answer_and_enter_denies() {
+    let world = World::new();
+    let _site = sites(&world, &["example.org"]);
+    let screen = Run::new("Xvfb").args([":7", "-displayfd", "1", "-noreset"]).spawn();
+    screen.expect("7\n");
+    let xdotool = |words: &str| world.command("xdotool").env("DISPLAY", ":7").args(words.split(' '));
+    let dialog =
+        || xdotool("search --onlyvisible --name ^lbox$").output().stdout.lines().next().map(String::from);
+    let project = running(&world, "app", "ask");
+
+    for pages in [&["Tab space", "Return"][..], &["Tab space", "shift+Tab space"]] {
+        wait_until("the last dialog to close", || dialog().is_none());
+        let client = fetch(&project, "example.org")
+            .env("DISPLAY", ":7")
+            .env("LBOX_PINENTRY", "pinentry-gtk-2")
+            .spawn();
+        let mut last = None;
+        for keys in pages {
+            let window = wait_for("the next page", || dialog().filter(|it| Some(it) != last.as_ref()));
+            xdotool(&format!("windowfocus --sync {window} key {keys}")).ok();
+            last = Some(window);
+        }
+        client.wait();
+    }
+    assert_eq!(answers(&project), ["example.org denied", "example.org always"]);
+}
