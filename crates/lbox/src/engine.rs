@@ -85,7 +85,7 @@ pub fn on_host(context: &Context, settings: &EngineSettings) -> Result<Option<Po
     Ok(shelf.program(wanted.name, wanted.path)?.map(|program| shelf.podman(program)).transpose()?)
 }
 
-pub fn source(context: &Context, settings: &EngineSettings) -> Result<EngineSource> {
+pub fn source(context: &Context, project: &Path, settings: &EngineSettings) -> Result<EngineSource> {
     let take = |shelf: &Shelf, program: Option<PathBuf>| {
         Ok(program.map(|program| shelf.podman(program)).transpose()?.map(in_engine))
     };
@@ -112,7 +112,9 @@ pub fn source(context: &Context, settings: &EngineSettings) -> Result<EngineSour
     });
     // Otherwise Fedora's Podman offers every container the distribution's subscriptions.
     furnishings.push(Furnishing::File { path: "/etc/containers/mounts.conf".into(), content: Vec::new() });
-    furnishings.extend(ca_store(context).map(|text| file((config::CA_FILE, text))));
+    // A registry may be a secret's host.
+    let own = crate::secrets::own_certificate(&context.dirs, project).unwrap_or_default();
+    furnishings.extend(ca_store(context).map(|text| file((config::CA_FILE, format!("{text}\n{own}")))));
     furnishings.push(Furnishing::Program { path: lbox_engine::runtime::SHIM.into() });
     Ok(EngineSource {
         layers,

@@ -184,4 +184,8 @@ fn write_etc(user: &User, root: &User) {
     }
     // The machine's mirrors and credentials are not this world's.
     let _ = fs::remove_dir_all("/etc/containers");
+    // Nor are the authorities that were added to it, which every box would get.
+    if Path::new("/usr/local/share/ca-certificates").is_dir() {
+        mount_empty("/usr/local/share/ca-certificates", "755", &[]);
+    }
 }

@@ -59,7 +59,7 @@ impl Trust {
     pub fn set(&self, root: &Root, pem: &str, variables: &Env) -> Result<Vec<String>> {
         let own = OwnFiles { root, owner: self.owner };
         let was_set = || own.open(&Path::new(ANCHORS[0]).join(ANCHOR), OFlags::PATH).is_ok();
-        if pem.is_empty() && !self.shelf.join("bundle.pem").is_file() && !was_set() {
+        if pem.is_empty() && self.shelf.join("bundle.pem").symlink_metadata().is_err() && !was_set() {
             return Ok(Vec::new());
         }
         // What cannot be changed is passed over: the variables still lead to the certificates.
