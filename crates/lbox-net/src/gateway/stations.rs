@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use tokio::task::spawn_local;
 
-use super::{BoxDialer, Gateway, dns, outbound};
+use super::{BoxDialer, Gateway, dns, outbound, udp};
 use crate::Sockets;
-use crate::link::Station;
+use crate::link::{Datagrams, Station};
 
 /// The default is a box without Compose.
 #[derive(Default)]
@@ -25,12 +25,15 @@ pub struct Neighbour {
     pub dial: BoxDialer,
 }
 
-/// Takes a station's queries and connections from now on.
+/// Takes a station's queries, datagrams and connections from now on.
 pub(super) fn serve(gateway: &Rc<Gateway>, station: &Station, sockets: Sockets) -> io::Result<()> {
     sockets.tcp.set_nonblocking(true)?;
     sockets.dns.set_nonblocking(true)?;
     let station = Rc::new(station.clone());
     spawn_local(dns::serve_udp(gateway.clone(), station.clone(), sockets.dns.try_into()?));
+    if !station.is_closed {
+        spawn_local(udp::serve(gateway.clone(), station.clone(), Datagrams::new(sockets.raw)?));
+    }
     spawn_local(outbound::serve(gateway.clone(), station, sockets.tcp.try_into()?));
     Ok(())
 }

@@ -3,9 +3,12 @@
 //! Every address is local to the gateway namespace, and that namespace has no other interface, so
 //! nothing is ever forwarded: a packet reaches one of the [`Sockets`] or nothing.
 
+mod datagrams;
 mod layout;
 pub(crate) mod listeners;
 mod netlink;
+mod offload;
+mod packet;
 mod redirect;
 pub(crate) mod route;
 mod switch;
@@ -20,8 +23,10 @@ use lbox_base::Hinted;
 use rustix::io::Errno;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
+pub(crate) use self::datagrams::Datagrams;
 pub use self::layout::{Station, Wish, lay_out};
 use self::netlink::Netlink;
+pub(crate) use self::packet::{Datagram, MAX_PACKET};
 use self::route::Routing;
 pub use self::switch::Switch;
 
@@ -61,6 +66,8 @@ pub struct Sockets {
     /// Takes every TCP connection, DNS included. From a closed station it takes only DNS.
     pub(crate) tcp: TcpListener,
     pub(crate) dns: UdpSocket,
+    /// For [`Datagrams`].
+    pub(crate) raw: [OwnedFd; 2],
     /// Tells what listens in the box.
     pub(crate) listeners: OwnedFd,
 }
@@ -71,7 +78,7 @@ pub enum LinkError {
     Module { step: &'static str, modules: &'static str, source: io::Error },
     #[error("cannot {step}")]
     Step { step: &'static str, source: io::Error },
-    #[error("the gateway takes 3 sockets, not {0}")]
+    #[error("the gateway takes 5 sockets, not {0}")]
     SocketCount(usize),
 }
 
@@ -115,7 +122,7 @@ fn connect_station(station: &Station, box_netns: BorrowedFd<'_>) -> Result<Link,
     set_up_gateway(&mut gateway).map_err(failed("set up the gateway's network"))?;
     let listeners = inside(box_netns, || set_up_box(&interface, station).and_then(|()| listeners::open()))
         .map_err(failed("set up the box's network"))?;
-    let netfilter = (!station.is_closed).then(|| redirect::all_tcp_to(CATCH_ALL_PORT)).transpose().map_err(
+    let netfilter = (!station.is_closed).then(|| redirect::install(CATCH_ALL_PORT)).transpose().map_err(
         failed_for_lack_of("nf_tables nft_chain_nat nft_redir", "send the box's connections to the gateway"),
     )?;
     let port = if station.is_closed { DNS_PORT } else { CATCH_ALL_PORT };
@@ -132,7 +139,7 @@ pub fn loopback_only() -> Result<(), LinkError> {
 
 fn set_up_gateway(routing: &mut Routing) -> io::Result<()> {
     tune(&format!("ipv6/conf/{GATEWAY_INTERFACE}/disable_ipv6"), "1");
-    // Every stray datagram gets its "port unreachable", so that clients fall back to TCP at once.
+    // The kernel refuses a closed station's datagrams. It must do so every time, or clients would wait.
     tune("ipv4/icmp_ratemask", "0");
     // Otherwise every address in the world would seem to answer a ping.
     tune("ipv4/icmp_echo_ignore_all", "1");
@@ -148,6 +155,8 @@ fn set_up_box(interface: &str, station: &Station) -> io::Result<()> {
     routing.bring_up("lo")?;
     routing.bring_up(interface)?;
     routing.add_address(interface, BOX_ADDRESS, PREFIX)?;
+    // Like a setting, this is no reason to stop a box.
+    let _ = offload::send_datagrams_singly(interface);
     if station.is_closed { Ok(()) } else { routing.add_default_route(GATEWAY_ADDRESS) }
 }
 
@@ -175,26 +184,34 @@ impl Sockets {
         let tcp = TcpListener::bind((GATEWAY_ADDRESS, tcp_port))?;
         // Package managers open hundreds of connections at once.
         rustix::net::listen(&tcp, 4096)?;
-        Ok(Self { tcp, dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))?, listeners })
+        Ok(Self {
+            tcp,
+            dns: UdpSocket::bind((GATEWAY_ADDRESS, DNS_PORT))?,
+            raw: datagrams::open()?,
+            listeners,
+        })
     }
 
     pub fn try_clone(&self) -> io::Result<Self> {
         Ok(Self {
             tcp: self.tcp.try_clone()?,
             dns: self.dns.try_clone()?,
+            raw: [self.raw[0].try_clone()?, self.raw[1].try_clone()?],
             listeners: self.listeners.try_clone()?,
         })
     }
 
     /// For sending, in the order that `TryFrom<Vec<OwnedFd>>` expects.
-    pub fn as_fds(&self) -> [BorrowedFd<'_>; 3] {
-        [self.tcp.as_fd(), self.dns.as_fd(), self.listeners.as_fd()]
+    pub fn as_fds(&self) -> [BorrowedFd<'_>; 5] {
+        let [incoming, outgoing] = &self.raw;
+        [self.tcp.as_fd(), self.dns.as_fd(), incoming.as_fd(), outgoing.as_fd(), self.listeners.as_fd()]
     }
 }
 
 impl From<Sockets> for Vec<OwnedFd> {
     fn from(sockets: Sockets) -> Self {
-        vec![sockets.tcp.into(), sockets.dns.into(), sockets.listeners]
+        let [incoming, outgoing] = sockets.raw;
+        vec![sockets.tcp.into(), sockets.dns.into(), incoming, outgoing, sockets.listeners]
     }
 }
 
@@ -202,9 +219,9 @@ impl TryFrom<Vec<OwnedFd>> for Sockets {
     type Error = LinkError;
 
     fn try_from(fds: Vec<OwnedFd>) -> Result<Self, LinkError> {
-        let [tcp, dns, listeners] =
-            <[OwnedFd; 3]>::try_from(fds).map_err(|fds| LinkError::SocketCount(fds.len()))?;
-        Ok(Self { tcp: tcp.into(), dns: dns.into(), listeners })
+        let [tcp, dns, incoming, outgoing, listeners] =
+            <[OwnedFd; 5]>::try_from(fds).map_err(|fds| LinkError::SocketCount(fds.len()))?;
+        Ok(Self { tcp: tcp.into(), dns: dns.into(), raw: [incoming, outgoing], listeners })
     }
 }
 

@@ -74,6 +74,24 @@ impl Netlink {
         }
         Ok(())
     }
+
+    /// Sends a question, and gives one attribute of the answer, whose fixed header is `skip` bytes long.
+    pub fn ask(&mut self, message: &[u8], skip: usize, wanted: u16) -> io::Result<Vec<u8>> {
+        retry_on_intr(|| rustix::net::send(&self.0, message, SendFlags::empty()))?;
+        let mut answer = [0; 4096];
+        let (length, _) = rustix::net::recv(&self.0, &mut answer, RecvFlags::DONTWAIT)?;
+        let is_error = answer[4..6] == NLMSG_ERROR.to_ne_bytes();
+        let mut rest = answer.get(HEADER + skip..length).filter(|_| !is_error).ok_or(Errno::PROTO)?;
+        while let [length0, length1, kind0, kind1, ..] = *rest {
+            let length = usize::from(u16::from_ne_bytes([length0, length1]));
+            let value = rest.get(4..length).ok_or(Errno::PROTO)?;
+            if u16::from_ne_bytes([kind0, kind1]) == wanted {
+                return Ok(value.to_vec());
+            }
+            rest = rest.get(length.next_multiple_of(4)..).unwrap_or_default();
+        }
+        Err(Errno::PROTO.into())
+    }
 }
 
 impl AsFd for Netlink {
