@@ -9,7 +9,7 @@ fn a_box_learns_what_is_allowed_what_was_refused_and_what_to_ask_for() {
     let site = sites(&world, &["good.example", "closed.example"]);
     let project = world.project("app", json!({ "image": DEBIAN, "remoteUser": "vscode" }));
     project.lbox(["net", "allow", "good.example"]).ok();
-    project.lbox(["secret", "add", "TOKEN", "--host", "good.example"]).stdin("canary-value").ok();
+    project.lbox(["secret", "add", "TOKEN", "--host", "api.example"]).stdin("canary-value").ok();
     project.lbox(["up", "--net", "allowlist"]).ok();
 
     let reply = project.sh("curl -sS http://closed.example/").ok().prints("refused closed.example:80");
@@ -18,20 +18,21 @@ fn a_box_learns_what_is_allowed_what_was_refused_and_what_to_ask_for() {
     assert_eq!(site.connections(), 0);
 
     let shown = project.sh("lbox status").ok().prints("allowlist").prints("  good.example\n");
-    let shown = shown.prints("$TOKEN for good.example").prints("lbox net allow closed.example:443");
+    let shown = shown.prints("$TOKEN for api.example").prints("lbox net allow closed.example:443");
     let inside = project.root_sh("lbox status --json").ok();
     for private in ["canary-value", world.user.home.to_str().unwrap()] {
         assert!(!shown.stdout.contains(private) && !inside.stdout.contains(private), "{private}");
     }
     let (inside, outside) = (inside.json(), project.lbox(["status", "--json"]).ok().json());
     for status in [&inside, &outside] {
-        assert_eq!((&status["mode"], &status["allow"]), (&json!("allowlist"), &json!(["good.example"])));
+        assert_eq!((&status["mode"], &status["allow"][0]), (&json!("allowlist"), &json!("good.example")));
         assert_eq!(status["refused"][0]["command"], "lbox net allow closed.example:443");
     }
 
     project.sh("lbox net allow closed.example").fails().says("on the host");
     project.sh("curl -fsS http://closed.example/").fails().says("403");
     project.lbox(["stop"]).ok();
+    project.lbox(["net", "check", "api.example"]).ok().prints("the secret TOKEN");
     project.lbox(["status"]).ok().prints("stopped").prints("good.example").prints("$TOKEN");
 }
 

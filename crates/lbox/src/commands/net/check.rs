@@ -130,6 +130,10 @@ fn source(context: &Context, record: &Record, why: &Why) -> Result<String> {
             return Ok(format!("the project's profile {name}"));
         }
     }
+    let secrets = context.host(&project.folder)?.secrets;
+    if let Some((name, _)) = secrets.iter().find(|(_, secret)| holds(&secret.rules, &[], &[])) {
+        return Ok(format!("the hosts of the secret {name}"));
+    }
     // The settings may have been edited by hand since the box last took them.
     let next = start::next_plan(context, record)?.network;
     let is_current = holds(&next.allow, &next.allow_public, &next.deny);
