@@ -87,7 +87,8 @@ impl Connection {
     }
 
     fn event(&self, open: bool) -> Event {
-        let ((sent, received), milliseconds) = (self.counts.both(), self.since.elapsed().as_millis() as u64);
+        let (sent, received) = self.counts.both();
+        let milliseconds = self.since.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         Event::Connection {
             to: self.to.clone(),
             source: self.source.clone(),
