@@ -1,4 +1,5 @@
 //! What a gateway can and cannot do to the record.
+#![cfg(test)]
 
 use std::fs;
 use std::io::{Read, Write};
