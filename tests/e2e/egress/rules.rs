@@ -66,9 +66,9 @@ fn a_project_locks_itself_for_free_and_its_box_cannot_undo_that() {
 fn a_lost_profile_or_settings_file_closes_the_network() {
     let world = World::new();
     let ([a, b, _], _sites) = (NAMES, sites(&world, &NAMES));
-    let config = world.home.join(".config/lbox");
+    let config = world.user.home.join(".config/lbox");
     let (profile, text) = (config.join("profiles/mine.toml"), format!("version = 1\ndeny = ['{b}']\n"));
-    world.write(&profile, &text);
+    world.user.write(&profile, &text);
     world.settings("network.profiles = ['mine']\n");
     let project = running(&world, "app", "open");
     assert_open(&project, a);
@@ -78,7 +78,7 @@ fn a_lost_profile_or_settings_file_closes_the_network() {
     project.lbox(["net", "allow", a]).fails().says("is closed until").says("mine.toml does not exist");
     assert_closed(&project, a);
     project.lbox(["net", "profiles"]).ok().prints("does not exist");
-    world.write(&profile, &text);
+    world.user.write(&profile, &text);
     project.lbox(["up"]).ok();
     assert_open(&project, a);
 
