@@ -93,8 +93,9 @@ impl Reader {
 
     fn step(&mut self, bytes: &[u8]) -> Step {
         let skip = |left: u64, more: fn(u64) -> State, then| {
-            let used = left.min(bytes.len() as u64);
-            Some((used as usize, if used == left { then } else { more(left - used) }))
+            let used = bytes.len().min(left.try_into().unwrap_or(usize::MAX));
+            let left = left - used as u64;
+            Some((used, if left == 0 { then } else { more(left) }))
         };
         Ok(match self.state {
             State::Opaque => Some((bytes.len(), State::Opaque)),
