@@ -48,12 +48,9 @@ async fn pump(stream: &Stream, first: Vec<u8>, own: DuplexStream) -> io::Result<
         stream.half_close()
     };
     tokio::pin!(receive, send);
-    tokio::select! {
+    let outcome = tokio::select! {
         sent = &mut send => {
             let _ = timeout(LAST_WORDS, receive).await;
-            if sent.is_err() {
-                sleep(LAST_WORDS).await;
-            }
             sent
         }
         received = &mut receive => match received {
@@ -61,5 +58,10 @@ async fn pump(stream: &Stream, first: Vec<u8>, own: DuplexStream) -> io::Result<
             // A reset must not look like the end of the data.
             Err(error) => timeout(LAST_WORDS, send).await.unwrap_or(Ok(())).and(Err(error)),
         },
+    };
+    // A server that closes after its reply resets what follows, while that reply is still on its way.
+    if outcome.is_err() {
+        sleep(LAST_WORDS).await;
     }
+    outcome
 }
