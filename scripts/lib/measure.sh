@@ -9,6 +9,8 @@ source "$(dirname "$0")/measure_build.sh"
 source "$(dirname "$0")/measure_compose.sh"
 # shellcheck source=measure_engine.sh
 source "$(dirname "$0")/measure_engine.sh"
+# shellcheck source=measure_network.sh
+source "$(dirname "$0")/measure_network.sh"
 # shellcheck source=measure_ssh.sh
 source "$(dirname "$0")/measure_ssh.sh"
 
@@ -164,6 +166,7 @@ report() {
     [[ ! -e $work/signing-boxed ]] || signing_row
     [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows
+    [[ ! -e $work/network-direct-connect ]] || network_rows
 }
 
 cd /
