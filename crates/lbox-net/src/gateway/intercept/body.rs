@@ -1,5 +1,6 @@
 //! A reply's body on its way to the box.
 
+use std::cell::Cell;
 use std::error::Error;
 use std::io::{self, Write};
 use std::pin::Pin;
@@ -23,6 +24,7 @@ pub struct MaskedBody {
     /// `None` once it has ended.
     source: Option<Incoming>,
     ends_with_connection: bool,
+    was_reset: Rc<Cell<bool>>,
     gzip: Option<MultiGzDecoder<Vec<u8>>>,
     packed: Bytes,
     mask: Rc<Mask>,
@@ -32,10 +34,11 @@ pub struct MaskedBody {
 }
 
 impl MaskedBody {
-    pub fn new(source: Incoming, framing: Framing, mask: Rc<Mask>) -> Self {
+    pub fn new(source: Incoming, framing: Framing, mask: Rc<Mask>, was_reset: Rc<Cell<bool>>) -> Self {
         Self {
             source: Some(source).filter(|source| !source.is_end_stream()),
             ends_with_connection: framing.ends_with_connection,
+            was_reset,
             gzip: framing.is_gzip.then(|| MultiGzDecoder::new(Vec::new())),
             packed: Bytes::new(),
             masker: Masker::new(mask.clone()),
@@ -69,7 +72,11 @@ impl MaskedBody {
                 self.trailers = trailers.into_trailers().ok().map(|all| mask_headers(&all, &self.mask));
                 self.end()
             }
-            Some(Err(error)) if self.ends_with_connection && is_bare_close(&error) => self.end(),
+            Some(Err(error))
+                if self.ends_with_connection && !self.was_reset.get() && is_bare_close(&error) =>
+            {
+                self.end()
+            }
             Some(Err(error)) => Err(io::Error::other(error)),
             None => self.end(),
         })

@@ -27,6 +27,7 @@ pub struct Exchange {
     pub gateway: Rc<Gateway>,
     pub site: Site,
     pub upstream: io::Result<Upstream>,
+    pub was_reset: Rc<Cell<bool>>,
     /// While a WebSocket is being opened, the end of HTTP is not the end of the connection.
     pub is_switching: Cell<bool>,
 }
@@ -71,7 +72,8 @@ impl Exchange {
             };
             spawn_local(websocket::carry(client, server, mask.clone()));
         }
-        Ok(Response::from_parts(head, Either::Left(MaskedBody::new(body, framing, mask))))
+        let body = MaskedBody::new(body, framing, mask, self.was_reset.clone());
+        Ok(Response::from_parts(head, Either::Left(body)))
     }
 
     /// Looks the secrets up anew, so that a removed one stops working on open connections too.

@@ -20,6 +20,7 @@ mod tests;
 mod tls;
 mod websocket;
 
+use std::future::pending;
 use std::io;
 use std::net::SocketAddrV4;
 use std::rc::Rc;
@@ -85,7 +86,8 @@ pub(super) async fn carry(
             if let Err(refusal) = Box::pin(guard.admit(Claim::Site(host))).await {
                 return Err(Box::new((refusal, first)));
             }
-            let session = Session { gateway: gateway.clone(), keeper, site, protocols };
+            let session =
+                Session { gateway: gateway.clone(), keeper, site, protocols, was_reset: Rc::default() };
             Box::pin(open(session, first, client, server)).await;
             Ok(())
         }
@@ -122,9 +124,15 @@ fn site(hello: &Hello, dialled: SocketAddrV4) -> Option<Site> {
 /// Dropping this closes both pipes, which ends all that the session has started.
 async fn open(session: Session, first: Vec<u8>, client: &Stream, server: &Stream) {
     let ((client, client_work), (server, server_work)) = (pipe(client, first), pipe(server, Vec::new()));
+    let was_reset = session.was_reset.clone();
     spawn_local(session.run(client, server));
+    // Whatever becomes of the server, the client is still owed what has arrived.
+    let server_work = async {
+        was_reset.set(server_work.await.is_err());
+        pending().await
+    };
     tokio::select! {
         _ = client_work => {}
-        Err(_) = server_work => {}
+        () = server_work => {}
     }
 }

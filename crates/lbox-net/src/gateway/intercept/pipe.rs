@@ -5,7 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::gateway::stream::Stream;
 
@@ -48,20 +48,14 @@ async fn pump(stream: &Stream, first: Vec<u8>, own: DuplexStream) -> io::Result<
         stream.half_close()
     };
     tokio::pin!(receive, send);
-    let outcome = tokio::select! {
+    tokio::select! {
         sent = &mut send => {
             let _ = timeout(LAST_WORDS, receive).await;
             sent
         }
-        received = &mut receive => match received {
-            Ok(()) => send.await,
-            // A reset must not look like the end of the data.
-            Err(error) => timeout(LAST_WORDS, send).await.unwrap_or(Ok(())).and(Err(error)),
-        },
-    };
-    // A server that closes after its reply resets what follows, while that reply is still on its way.
-    if outcome.is_err() {
-        sleep(LAST_WORDS).await;
+        received = &mut receive => {
+            received?;
+            send.await
+        }
     }
-    outcome
 }

@@ -1,5 +1,6 @@
 //! One client's connection and its server's. Both speak the same HTTP, and they end together.
 
+use std::cell::Cell;
 use std::io;
 use std::pin::{Pin, pin};
 use std::rc::Rc;
@@ -58,6 +59,8 @@ pub struct Session {
     pub site: Site,
     /// What the client offered.
     pub protocols: Vec<Vec<u8>>,
+    /// Whether the server's connection failed, which TLS cannot tell from a close.
+    pub was_reset: Rc<Cell<bool>>,
 }
 
 struct Connected {
@@ -77,7 +80,7 @@ impl Session {
             // The client is let in all the same, to be told why.
             Err(error) => (Err(error), self.protocols, None),
         };
-        let Self { gateway, keeper, site, .. } = self;
+        let Self { gateway, keeper, site, was_reset, .. } = self;
         let accepted = timeout(HANDSHAKE_TIMEOUT, keeper.tls.accept(&site.host, protocols, client)).await?;
         let client = accepted.inspect_err(|error| {
             gateway.log.note(&format!(
@@ -85,7 +88,7 @@ impl Session {
             ));
         })?;
         let is_http2 = client.get_ref().1.alpn_protocol() == Some(HTTP2);
-        let exchange = Rc::new(Exchange { gateway, site, upstream, is_switching: false.into() });
+        let exchange = Rc::new(Exchange { gateway, site, upstream, was_reset, is_switching: false.into() });
         let service = hyper::service::service_fn(|request| exchange.clone().respond(request));
         let served = if is_http2 {
             let mut builder = server::http2::Builder::new(ThisThread);
