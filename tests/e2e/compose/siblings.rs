@@ -50,7 +50,7 @@ fn p1_a_sibling_sees_nothing_of_the_host_or_of_the_dev_container() {
         )
         .output();
         assert_eq!(sh(&project, service, look).args(["-", "/", "/../.."]).ok().stdout, "", "{service}");
-        assert_eq!(sh(&project, service, "ls /.lbox").ok().stdout, "lbox\n");
+        assert_eq!(sh(&project, service, "ls /.lbox").ok().stdout, "ca\nlbox\n");
         for kind in ["cgroup", "ipc", "mnt", "net", "pid", "user", "uts"] {
             let script = format!("readlink /proc/self/ns/{kind}");
             let inside = sh(&project, service, &script).ok().stdout;
