@@ -69,7 +69,7 @@ fn is_for_a_server(to: SocketAddrV4) -> bool {
 
 impl Relay {
     fn take(self: &Rc<Self>, datagram: Datagram) {
-        let cost = (datagram.payload().len() + OVERHEAD) as u32;
+        let cost = u32::try_from(datagram.payload().len() + OVERHEAD).unwrap_or(u32::MAX);
         let Ok(permit) = self.room.clone().try_acquire_many_owned(cost) else { return };
         let (key, mut flows) = ((datagram.from, datagram.to), self.flows.borrow_mut());
         if let Some(flow) = flows.get(&key).filter(|flow| !flow.queue.is_closed()) {
