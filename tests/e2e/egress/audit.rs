@@ -124,3 +124,33 @@ fn a_connection_names_its_compose_service() {
     project.lbox(["exec", "--service", "db", "--", "wget", "-qO-", "http://site.example.org/"]).ok();
     project.lbox(["audit"]).ok().prints("in db: wget").prints("site.example.org:80 from db: sent ");
 }
+
+#[test]
+fn each_way_in_and_a_declined_grant_outlast_a_flood() {
+    let world = World::new();
+    let project =
+        world.project("app", json!({ "image": BUSYBOX, "containerEnv": { "A": "${localEnv:TOKEN}" } }));
+    let mut up = project.lbox(["up", "--net", "allowlist"]).env("TOKEN", "s3cret").terminal();
+    assert_eq!(up.expect("TOKEN").expect("Allow").send("n\r").wait(), 0);
+    project.lbox(["shell"]).stdin("true\n").ok();
+    project.lbox(["ssh", "--", "echo by-ssh"]).ok();
+    project.lbox(["docker", "exec", "app", "echo", "by-docker"]).ok();
+
+    let flood = format!(
+        "for n in $(seq 8); do (for port in $(seq 100); do nc </dev/null {PUBLIC_ADDRESS} $port; done) & \
+         done >/dev/null 2>&1; wait"
+    );
+    project.sh(&flood).ok();
+    let hosts = project.lbox(["net", "log", "--json"]).ok().json();
+    let refused: u64 = hosts.as_array().unwrap().iter().map(|it| it["refused"].as_u64().unwrap()).sum();
+    let denials = events(&project, &["--kind", "denial"]);
+    let told: u64 = denials.iter().map(|it| it["count"].as_u64().unwrap_or(1)).sum();
+    assert_eq!((refused, told), (800, 800));
+
+    let timeline = project.lbox(["audit", "--kind", "grant,command"]).ok();
+    timeline
+        .prints("declined: ")
+        .prints("shell as ")
+        .prints("ssh: 'echo by-ssh'")
+        .prints("docker as root: echo");
+}

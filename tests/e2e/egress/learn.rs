@@ -105,3 +105,43 @@ fn the_projects_file_gets_the_list_and_keeps_its_comments() {
     assert_closed(&project, "other.example");
     project.lbox(["up"]).ok().says("the configuration has changed");
 }
+
+#[test]
+fn a_lock_into_the_project_grants_public_hosts_and_nothing_private() {
+    let world = World::new();
+    let _site = sites(&world, &["mirror.example", "late.example"]);
+    world.dns.add("db.internal", NEIGHBOUR_ADDRESS);
+    let _neighbour = world.on_internet(|| Server::http((NEIGHBOUR_ADDRESS, 80), super::GREETING));
+    world.settings("[network]\nmode = 'allowlist'\n");
+    let project = running(&world, "app", "open");
+    assert_open(&project, "mirror.example");
+    net(&project, "allow db.internal").ok();
+    assert_open(&project, "db.internal");
+
+    net(&project, "lock --yes --project").ok().says("db.internal:80 could open a private");
+    assert_open(&project, "mirror.example");
+    assert_open(&project, "db.internal");
+    net(&project, "allow --remove db.internal").ok();
+    assert_closed(&project, "db.internal");
+    project.lbox(["audit", "--kind", "grant"]).ok().prints("approved: Let the box connect to mirror.example");
+
+    assert_closed(&project, "late.example");
+    net(&project, "lock --yes --project --keep late.example --keep db.internal").ok().says("stays closed");
+    assert_open(&project, "late.example");
+    assert_closed(&project, "db.internal");
+    project.lbox(["stop"]).ok();
+    project.lbox(["up"]).fails().says("even on a private network");
+}
+
+#[test]
+fn a_host_that_would_be_asked_about_is_kept_only_by_choice() {
+    let world = World::new();
+    let _site = sites(&world, &["wanted.example", "other.example"]);
+    let project = running(&world, "app", "ask");
+    assert_eq!(net(&project, "check wanted.example:80").output().prints("would ask you").code, 3);
+    assert_closed(&project, "wanted.example");
+    assert_closed(&project, "other.example");
+    net(&project, "lock --yes --keep wanted.example").ok();
+    assert_open(&project, "wanted.example");
+    assert_eq!(net(&project, "check other.example:80").output().code, 1);
+}

@@ -82,6 +82,7 @@ fn p13_clients_authenticate_with_a_token_that_the_box_never_holds() {
     for client in [PYTHON, GIT, &format!("sudo {CURL}/me"), &format!("sudo {GIT}")] {
         project.sh(client).ok().prints("welcome");
     }
+    project.lbox(["audit", "--kind", "secret"]).ok().prints("sent API_TOKEN to api.example.org:443");
     let echoed = project.sh(&format!("{CURL}/echo | tee echoed")).ok().prints("Bearer ");
     assert!(!echoed.stdout.contains(TOKEN));
 
@@ -161,6 +162,7 @@ fn a_value_is_typed_unseen_and_bad_input_is_refused_without_being_repeated() {
     project.write("get-token", format!("#!/bin/sh\ntouch \"$0.ran\"; echo {TOKEN}"));
     let script = project.path.join("get-token");
     fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    let in_home = script.strip_prefix(&world.user.home).unwrap();
     let from = |command: &str| add(&project, "A").args(["--from-command", command]);
     for (run, why) in [
         (add(&project, "A").arg(TOKEN), "never an argument"),
@@ -174,6 +176,7 @@ fn a_value_is_typed_unseen_and_bad_input_is_refused_without_being_repeated() {
         (from("./get-token"), "a box could write"),
         (from(&script.display().to_string()), "a box could write"),
         (from(&format!("sh -c 'sh {}'", script.display())), "a box could write"),
+        (from(&format!("sh -c '~/{}'", in_home.display())), "a box could write"),
         (from("get-token").env("PATH", &project.path), "no program"),
         (project.lbox(["secret", "rm", "A"]), "no secret A"),
     ] {

@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Display};
 
+use lbox_audit::{Event, Verdict};
 use lbox_base::{Dirs, Report, Result, host_path, stored};
 use lbox_plan::{ConfigFile, Decisions, Grant, NetList, NetMode, Profiles, Project, State};
 use lbox_supervisor::boxes::{BoxDir, Record};
 
 use super::super::scope::Scope;
 use crate::context::Context;
-use crate::{output, start};
+use crate::{output, record, start};
 
 #[derive(Debug)]
 pub enum Place {
@@ -45,14 +46,9 @@ impl Place {
                 settings.add(NetList::Profiles, name)?;
                 settings.set_mode(NetMode::Allowlist)?;
             }
-            Self::Project => save_in_project(context, &mut record.project, rules)?,
+            Self::Project => save_in_project(context, dir, &mut record, rules)?,
         }
-        // `--net` outranks every file: an old one must go, and a new one overrules a looser mode
-        // that the project was granted.
-        record.project.net = None;
-        if start::next_plan(context, &record)?.network.mode != NetMode::Allowlist {
-            record.project.net = Some(NetMode::Allowlist);
-        }
+        settle_mode(context, &mut record)?;
         dir.save(&record).map(|()| record)
     }
 }
@@ -65,6 +61,16 @@ impl Display for Place {
             Self::Project => out.write_str("its devcontainer.json"),
         }
     }
+}
+
+/// `--net` outranks every file: an old one must go, and a new one overrules a looser mode that the
+/// project was granted.
+fn settle_mode(context: &Context, record: &mut Record) -> Result<()> {
+    record.project.net = None;
+    if start::next_plan(context, record)?.network.mode != NetMode::Allowlist {
+        record.project.net = Some(NetMode::Allowlist);
+    }
+    Ok(())
 }
 
 fn save_in_profile(context: &Context, name: &str, rules: &[String]) -> Result<()> {
@@ -93,13 +99,15 @@ fn config_on_disk(project: &Project) -> Result<ConfigFile> {
 }
 
 /// The file and the box's copy get the same edit, each by itself: the box may have written to the file.
-fn save_in_project(context: &Context, project: &mut Project, rules: &[String]) -> Result<()> {
-    let copy = config(project)?.with_allowlist(rules)?;
-    let file = config_on_disk(project)?.with_allowlist(rules)?;
-    project.config = Some(copy);
-    // First, since it also finds a list that has grown too long.
-    approve(context, project, rules)?;
+fn save_in_project(context: &Context, dir: &BoxDir, record: &mut Record, rules: &[String]) -> Result<()> {
+    let copy = config(&record.project)?.with_allowlist(rules)?;
+    let file = config_on_disk(&record.project)?.with_allowlist(rules)?;
+    record.project.config = Some(copy);
+    // First: the mode decides which rules need a grant, and this finds a list that has grown too long.
+    settle_mode(context, record)?;
+    let project = &record.project;
     file.write(&context.reach().0)?;
+    approve(context, dir, project, rules)?;
 
     let changes = lbox_plan::changes(project, &Project { config: Some(file), ..project.clone() });
     if !changes.is_empty() {
@@ -111,11 +119,28 @@ fn save_in_project(context: &Context, project: &mut Project, rules: &[String]) -
     Ok(())
 }
 
-/// Where the project's rules need grants, the review was the user's answer for these.
-fn approve(context: &Context, project: &Project, rules: &[String]) -> Result<()> {
+/// The review was the user's answer for public hosts. It did not ask about private networks.
+fn approve(context: &Context, dir: &BoxDir, project: &Project, rules: &[String]) -> Result<()> {
     let mut decisions = Decisions::load(&context.dirs, &project.folder)?;
     let survey = lbox_plan::survey(project, None, &context.host(&project.folder)?, &decisions)?;
-    let is_reviewed = |grant: &Grant| matches!(grant, Grant::PublicHost { rule } | Grant::NetworkRule { rule } if rules.contains(rule));
-    decisions
-        .approve(survey.requests.iter().filter(|it| it.state != State::Approved && is_reviewed(&it.grant)))
+    let mut reviewed = Vec::new();
+    for request in survey.requests.iter().filter(|it| it.state != State::Approved) {
+        match &request.grant {
+            Grant::PublicHost { rule } if rules.contains(rule) => reviewed.push(request),
+            Grant::NetworkRule { rule } if rules.contains(rule) => {
+                let report = Report::new(format!(
+                    "the project's rule {rule} could open a private network, so a lock does not grant it"
+                ));
+                output::advice(&report.or_hint(format!(
+                    "your own rules still hold; `lbox net allow {rule}` makes it one of them"
+                )));
+            }
+            _ => {}
+        }
+    }
+    decisions.approve(reviewed.iter().copied())?;
+    for request in reviewed {
+        record::note(dir, &Event::Grant { grant: request.grant.description(), verdict: Verdict::Approved });
+    }
+    Ok(())
 }
