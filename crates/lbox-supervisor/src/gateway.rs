@@ -57,7 +57,6 @@ pub fn policy(network: &Network) -> Result<Policy> {
         host_loopback: network.host_loopback,
         hosts: network.personal_hosts.iter().map(host).collect::<Result<_>>()?,
         ports: Some(PortRules(network.port_rules.iter().cloned().map(port_rule).collect())),
-        ..Policy::default()
     })
 }
 

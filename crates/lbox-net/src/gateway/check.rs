@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::Gateway;
 use super::target::Target;
-use crate::{Destination, Explanation, Transport, Verdict};
+use crate::{Destination, Explanation, Verdict};
 
 /// The control socket's client waits twice as long.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -21,7 +21,7 @@ impl Gateway {
             (told.verdict, told.rule) = (Verdict::Allow, None);
             told.reason = "you approved it until the box stops".into();
         }
-        if told.verdict != Verdict::Allow || *transport == Transport::Udp {
+        if told.verdict != Verdict::Allow {
             return told;
         }
         if let Some(name) = host.name() {
@@ -40,6 +40,7 @@ impl Gateway {
         }
         let mut target =
             Target::new(destination.to_string(), host.names().into(), told.addresses.clone(), *port);
+        target.transport = *transport;
         match self.keep_open_addresses(&mut target).await {
             Ok(()) => Explanation { addresses: target.addresses, ..told },
             Err((reason, rule)) => Explanation { verdict: Verdict::Deny, reason, rule, ..told },

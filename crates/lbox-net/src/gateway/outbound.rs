@@ -48,13 +48,13 @@ async fn handle(gateway: Rc<Gateway>, station: Rc<Station>, client: TcpStream) -
             let _meter = gateway.meter(&station, &target.described, client.counts.clone());
             let guard = Guard::new(&gateway, target);
             let relayed = tokio::select! {
-                           biased;
-                           refusal = guard.revoked(changes) => {
-            note(&refusal);
-            return Ok(());
-            }
-                           relayed = intercept::carry(&gateway, &guard, dialled, &client, &server) => relayed,
-                       };
+                biased;
+                refusal = guard.revoked(changes) => {
+                    note(&refusal);
+                    return Ok(());
+                }
+                relayed = intercept::carry(&gateway, &guard, dialled, &client, &server) => relayed,
+            };
             if let Err(stopped) = relayed {
                 let (refusal, withheld) = *stopped;
                 drop(server);

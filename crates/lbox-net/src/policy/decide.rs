@@ -30,8 +30,6 @@ pub enum Why {
     Denied(Rule),
     /// `host_loopback`, or one of the user's own names.
     Setting,
-    /// One of the lists in [`Policy::within`] lacks it.
-    Outside,
     /// No rule grants this UDP port.
     Udp,
     /// No rule speaks of it.
@@ -53,8 +51,6 @@ impl Policy {
         } else if let Some(rule) = self.deny.iter().find(|rule| rule.closes(names, address, port, transport))
         {
             (Verdict::Deny, Why::Denied(rule.clone()))
-        } else if !self.within.iter().all(|list| list.iter().any(|rule| opens(&rule))) {
-            (Verdict::Deny, Why::Outside)
         } else if let Some(rule) = self.allow.iter().chain(&self.allow_public).find(opens) {
             (Verdict::Allow, Why::Allowed(rule.clone()))
         } else if transport == Transport::Udp {
@@ -90,7 +86,7 @@ impl Policy {
 
     /// Whether some port of this name is allowed. A query for any other name could carry data out.
     pub fn may_look_up(&self, name: &Name) -> bool {
-        let rules = [&self.allow, &self.allow_public].into_iter().chain(&self.within).flatten();
+        let rules = self.allow.iter().chain(&self.allow_public);
         let named = rules.filter(|rule| rule.covers_name(name)).filter_map(Rule::port);
         // No rule can name port 0, so it stands for all the others.
         named.chain([0]).any(|port| {
@@ -102,7 +98,7 @@ impl Policy {
 
     /// Whether any part of the public internet is closed.
     pub fn restricts(&self) -> bool {
-        self.mode != Mode::Open || !self.deny.is_empty() || !self.within.is_empty()
+        self.mode != Mode::Open || !self.deny.is_empty()
     }
 }
 
@@ -119,7 +115,6 @@ impl Display for Why {
             Self::Allowed(rule) => return write!(out, "the rule `{rule}` allows it"),
             Self::Denied(rule) => return write!(out, "the rule `{rule}` denies it"),
             Self::Setting => "your settings open it",
-            Self::Outside => "it is not on the project's own allowlist, in `customizations.lbox`",
             Self::Udp => "UDP is closed unless a rule names the host and the port",
             Self::Mode(Mode::Open) => "the public internet is open",
             Self::Mode(Mode::Ask) => "it is not on the allowlist, so it needs approval",

@@ -20,6 +20,9 @@ fn decisions() {
         (Mode::Open, "x.a.test", "*.a.test", "x.a.test", Deny),
         (Mode::Open, "", "203.0.113.0/24", "64:ff9b::203.0.113.1", Deny),
         (Mode::Open, "host:80", "[::1]:80", "host:80", Deny),
+        (Mode::Open, "host:80", "0.0.0.0/0:80", "host:80", Deny),
+        (Mode::Open, "host:80", "0.0.0.0/0:80", "[::1]:80", Deny),
+        (Mode::Open, "host:80", "0.0.0.0/0:81 10.0.0.0/8", "host:80", Allow),
         (Mode::Open, "a.test:53", "", "a.test:53/udp", Deny),
         (Mode::Allowlist, "a.test:53/udp", "", "a.test:53/udp", Allow),
         (Mode::Allowlist, "a.test:53/udp", "", "a.test:53", Deny),
@@ -58,9 +61,8 @@ prop_compose! {
         allow in any_rules(),
         allow_public in any_rules(),
         deny in any_rules(),
-        within in prop::collection::vec(any_rules(), 0..2),
     ) -> Policy {
-        Policy { mode, allow, allow_public, deny, within, ..Policy::default() }
+        Policy { mode, allow, allow_public, deny, ..Policy::default() }
     }
 }
 
@@ -80,13 +82,10 @@ proptest! {
     }
 
     #[test]
-    fn more_denials_and_lists_never_open_anything(policy in any_policy(), more in any_rules(), to in any_destination()) {
-        let (mut denying, mut narrowed) = (policy.clone(), policy.clone());
-        denying.deny.extend(more.clone());
-        narrowed.within.push(more);
-        for tighter in [denying, narrowed] {
-            prop_assert!(tighter.explain(&to).verdict >= policy.explain(&to).verdict);
-        }
+    fn more_denials_never_open_anything(policy in any_policy(), more in any_rules(), to in any_destination()) {
+        let mut tighter = policy.clone();
+        tighter.deny.extend(more);
+        prop_assert!(tighter.explain(&to).verdict >= policy.explain(&to).verdict);
     }
 
     #[test]

@@ -51,9 +51,6 @@ pub struct Policy {
     /// Wins over everything else, in every mode.
     #[serde(default)]
     pub deny: Vec<Rule>,
-    /// Lists that a destination must also be on. They open nothing.
-    #[serde(default)]
-    pub within: Vec<Vec<Rule>>,
     /// Opens every port of the host's loopback.
     pub host_loopback: bool,
     /// The user's own names, which are dialled wherever they point.

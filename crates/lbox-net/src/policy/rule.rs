@@ -1,7 +1,7 @@
 //! What `lbox net allow` takes.
 
 use std::fmt::{self, Display};
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::str::FromStr;
 
 use ipnet::IpNet;
@@ -121,14 +121,17 @@ impl Rule {
         port: u16,
         transport: Transport,
     ) -> bool {
-        let other_form = address.and_then(|address| match (address, &self.subject) {
-            // One service often listens on all of the loopback's addresses.
-            (_, Subject::Range(range)) if is_loopback(address) => {
-                Some(range.network()).filter(IpAddr::is_loopback)
-            }
-            (IpAddr::V6(address), _) => embedded(address).map(IpAddr::V4),
-            (IpAddr::V4(_), _) => None,
-        });
+        // One service often listens on all of the loopback's addresses, so denying one denies them all.
+        if let Subject::Range(range) = &self.subject
+            && address.is_some_and(is_loopback)
+            && (range.network().is_loopback() || range.contains(&IpAddr::from(Ipv4Addr::LOCALHOST)))
+        {
+            return Self { subject: Subject::Host, ..*self }.closes(names, address, port, transport);
+        }
+        let other_form = match address {
+            Some(IpAddr::V6(address)) => embedded(address).map(IpAddr::V4),
+            _ => None,
+        };
         (self.transport == Transport::Tcp || transport == Transport::Udp)
             && [address, other_form].into_iter().any(|form| self.opens(names, form, port, self.transport))
     }

@@ -30,7 +30,7 @@ fn p11_a_name_that_is_not_allowed_is_never_asked_for() {
     assert_eq!(try_all(listing("a.example.org 203.0.113.0/24")), Verdict::Deny);
     assert_eq!(try_all(Policy { mode: Mode::Ask, ..Policy::default() }), Verdict::Ask);
     assert_eq!(try_all(Policy { deny: rules("*.example.org"), ..listing("b.example.org") }), Verdict::Deny);
-    assert_eq!(try_all(Policy { within: vec![Vec::new()], ..Policy::default() }), Verdict::Deny);
+    assert_eq!(try_all(listing("")), Verdict::Deny);
     assert_has(&lbox.get("b.example.org", 80), "403 Forbidden");
     assert_eq!(*asked.lock().unwrap(), [""; 0]);
 
@@ -52,6 +52,19 @@ fn p12_a_private_address_takes_a_grant_and_a_denial_beats_that() {
         lbox.control.set_policy(policy).unwrap();
         assert_has(&lbox.get("inward.example.org", 80), reply);
         assert_eq!(lbox.control.check("inward.example.org:80".parse().unwrap()).unwrap().verdict, verdict);
+    }
+}
+
+#[test]
+fn a_check_of_udp_follows_the_name_to_its_address() {
+    let lbox = TestBox::new();
+    servers::dns("127.0.0.1", ZONE);
+    let granted = Policy { allow: rules("inward.example.org:123/udp"), ..listing("") };
+    let denied = Policy { deny: rules("10.0.0.0/8"), ..granted.clone() };
+    for (policy, verdict) in [(granted, Verdict::Allow), (denied, Verdict::Deny)] {
+        lbox.control.set_policy(policy).unwrap();
+        let told = lbox.control.check("inward.example.org:123/udp".parse().unwrap()).unwrap();
+        assert_eq!(told.verdict, verdict);
     }
 }
 

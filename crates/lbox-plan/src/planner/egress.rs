@@ -86,7 +86,7 @@ fn personal(ledger: &Ledger<'_>) -> Result<Network> {
 /// The image's first, the file last.
 fn layers(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Layer>> {
     let profiles = Profiles::team(&wishes.project.folder);
-    let mut layers = Vec::new();
+    let (mut layers, mut rules) = (Vec::new(), 0);
     for team in &wishes.merged.lbox {
         let (asked, source) = (team.value.network.clone(), team.source);
         let mut layer = Layer {
@@ -111,7 +111,8 @@ fn layers(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Vec<Layer>> {
             layer.allow_public.extend(profile.allow_public);
             layer.deny.extend(profile.deny);
         }
-        if layer.allow.len() + layer.allow_public.len() + layer.deny.len() > MAX_RULES {
+        rules += layer.allow.len() + layer.allow_public.len() + layer.deny.len();
+        if rules > MAX_RULES {
             return Err(Error::TooMany { what: "network rules", limit: MAX_RULES }.into());
         }
         layers.push(layer);

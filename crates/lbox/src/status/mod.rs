@@ -31,8 +31,6 @@ pub struct Status {
     mode: Mode,
     allow: Vec<Rule>,
     deny: Vec<Rule>,
-    /// Lists that a destination must be on as well.
-    within: Vec<Vec<Rule>>,
     host_loopback: bool,
     /// The names that the user mapped to addresses.
     hosts: Vec<String>,
@@ -66,7 +64,6 @@ impl Status {
             mode: policy.mode,
             allow: [policy.allow, policy.allow_public].concat(),
             deny: policy.deny,
-            within: policy.within,
             host_loopback: policy.host_loopback,
             hosts: policy.hosts.keys().map(ToString::to_string).collect(),
             secrets: secrets.map(|(name, entry)| SecretUse { name, hosts: entry.hosts }).collect(),

@@ -24,9 +24,6 @@ impl Status {
         };
         if self.mode != Mode::None {
             section("Allowed", self.allowed());
-            for list in &self.within {
-                section("The project limits the box to", or_nothing(listed(list)));
-            }
             section("Denied", listed(&self.deny));
         }
         let secrets =

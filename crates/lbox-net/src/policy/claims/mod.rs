@@ -177,7 +177,8 @@ fn recognise(bytes: &[u8]) -> Step {
         [20..=23] => None,
         [22, ..] if bytes.len() < 6 => None,
         [5, count @ 1..=8, methods @ ..] if methods.len() == usize::from(*count) => return Err(SOCKS),
-        [4, 1, _, _, _, _, _, _, .., 0] => return Err(SOCKS),
+        // With no port it is a length, as at the start of a MongoDB message of 260 bytes.
+        [4, 1, high, low, _, _, _, _, .., 0] if [*high, *low] != [0, 0] => return Err(SOCKS),
         _ => request::begins(bytes).map(|is_http| if is_http { State::Head } else { State::Opaque }),
     };
     Ok(next.map(|next| (0, next)))

@@ -29,9 +29,16 @@ fn claims(bytes: &[u8], segment: usize) -> Vec<Claim> {
 
 #[test]
 fn other_protocols_name_nothing_and_never_wait() {
-    for bytes in
-        [&b"SSH-2.0-x\r\n"[..], b"ping", b"GET /key\r\n", b"*1\r\n$4\r\nPING\r\n", b"\0\0\0\x08", b"\x16"]
-    {
+    let mongodb = [&260_u32.to_le_bytes()[..], &[0; 256]].concat();
+    for bytes in [
+        &mongodb[..],
+        b"SSH-2.0-x\r\n",
+        b"ping",
+        b"GET /key\r\n",
+        b"*1\r\n$4\r\nPING\r\n",
+        b"\0\0\0\x08",
+        b"\x16",
+    ] {
         let mut reader = Reader::new(443);
         assert_eq!((reader.read(bytes), reader.undecided()), (Vec::new(), 0), "{bytes:?}");
     }
@@ -54,6 +61,7 @@ fn what_servers_could_read_differently_is_unreadable() {
         b"GET http://b.test/\r\n".into(),
         b"get  /  http/1.1\r\n".into(),
         vec![5, 1, 0],
+        vec![4, 1, 0, 80, 203, 0, 113, 5, 0],
         hello(&["a.test", "b.test"], 999),
         hello(&["a.test\0.b.test"], 999),
         [vec![21, 3, 3, 0, 2, 1, 90], hello(&["b.test"], 999)].concat(),

@@ -79,6 +79,16 @@ fn each_way_to_loosen_a_lock_is_named_and_tightening_is_not() {
 }
 
 #[test]
+fn the_entries_of_a_label_share_one_limit() {
+    let world = World::new();
+    let entry = asking(json!({ "deny": (0..600).map(|n| format!("h{n}.org")).collect::<Vec<_>>() }));
+    let project = world.with(json!({}));
+    assert_eq!(world.plan_on(&project, &labelled(&json!([entry]))).plan.network.deny.len(), 600);
+    let refused = plan(&project, Some(&labelled(&json!([entry, entry]))), &world.host, &world.decisions());
+    assert!(refused.unwrap_err().message.contains("more than 1000 network rules"));
+}
+
+#[test]
 fn a_profile_that_cannot_be_read_opens_nothing() {
     let mut world = World::new();
     let project = world.with(asking(json!({ "profiles": ["build"] })));

@@ -98,7 +98,6 @@ fn source(context: &Context, record: &Record, why: &Why) -> Result<String> {
         Why::Allowed(rule) => (rule, false),
         Why::Denied(rule) => (rule, true),
         Why::Setting => return Ok(format!("{settings}, or the project's --network=host")),
-        Why::Outside => return Ok(PROJECT.into()),
         Why::Udp => return Ok(BUILT_IN.into()),
         Why::Mode(mode) => {
             let is_it = |set: NetMode| json!(set) == json!(mode);
