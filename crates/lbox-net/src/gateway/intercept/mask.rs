@@ -50,7 +50,20 @@ impl Mask {
 fn spellings(value: &str) -> Vec<String> {
     let json = value.replace('\\', "\\\\").replace('"', "\\\"");
     let url = utf8_percent_encode(value, URL_ESCAPED).to_string();
-    let mut all = vec![value.into(), json.replace('/', "\\/"), json, url];
+    let mut all = vec![
+        value.into(),
+        // JSON as PHP, Go, Gson and .NET write it.
+        json.replace('/', "\\/"),
+        escape(&json, |it| "<>&".contains(it), |code| format!("\\u{code:04x}")),
+        escape(&json, |it| "<>&'=".contains(it), |code| format!("\\u{code:04x}")),
+        escape(&json, |it| "<>&'+`".contains(it), |code| format!("\\u{code:04X}")),
+        json,
+        // A URL's path, a form, and either case of the digits.
+        url.replace("%2F", "/"),
+        url.replace("%20", "+"),
+        escape(value, |it| !it.is_alphanumeric() && !"-_.~".contains(it), |code| format!("%{code:02x}")),
+        url,
+    ];
     // Base64 depends on how much comes before. The characters at the edges depend on the neighbours too.
     for before in 0..3 {
         let bytes = [&[0; 2][..before], value.as_bytes()].concat();
@@ -60,6 +73,10 @@ fn spellings(value: &str) -> Vec<String> {
         }
     }
     all
+}
+
+fn escape(text: &str, is_special: fn(char) -> bool, spell: fn(u32) -> String) -> String {
+    text.chars().map(|it| if is_special(it) { spell(it.into()) } else { it.into() }).collect()
 }
 
 /// Masks bytes that arrive in pieces.

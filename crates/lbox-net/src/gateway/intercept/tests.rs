@@ -44,9 +44,10 @@ proptest! {
         }
         out.extend(masker.finish());
         let mut expected = around.join(&"*".repeat(VALUE.len())).into_bytes();
-        // A pause may let the first three bytes through.
+        // A pause within a value's first three bytes lets those before it through, and no others.
         for (start, _) in text.match_indices(VALUE).filter(|_| pauses) {
-            expected[start..][..3].copy_from_slice(&out[start..][..3]);
+            let shown = ((start + 3) / size * size).saturating_sub(start);
+            expected[start..][..shown].copy_from_slice(&VALUE.as_bytes()[..shown]);
         }
         prop_assert_eq!(out, expected);
     }
@@ -60,8 +61,18 @@ proptest! {
 
 #[test]
 fn escaped_values_are_masked() {
-    for text in [r"sk-Live\/0123+456789", "sk-Live%2F0123%2B456789"] {
-        assert_eq!(mask().hide(text.as_bytes()), "*".repeat(text.len()).as_bytes());
+    let mask = Mask::new(["a/b+c&d e="]);
+    for text in [
+        r"a\/b+c&d e=",
+        r"a/b+c\u0026d e=",
+        r"a/b+c\u0026d e\u003d",
+        r"a/b\u002Bc\u0026d e=",
+        "a%2Fb%2Bc%26d%20e%3D",
+        "a%2fb%2bc%26d%20e%3d",
+        "a/b%2Bc%26d%20e%3D",
+        "a%2Fb%2Bc%26d+e%3D",
+    ] {
+        assert_eq!(mask.hide(text.as_bytes()), "*".repeat(text.len()).as_bytes(), "{text}");
     }
 }
 
