@@ -1,10 +1,10 @@
 //! Runs the user's command that prints a secret, unless a box could decide what that command does.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use lbox_base::{Context, Report, Result};
 
@@ -40,26 +40,35 @@ pub fn run(argv: &[String], reach: &Reach) -> Result<Value> {
     command.args(arguments).current_dir("/").env("PWD", "/").env("PATH", path);
     let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut child = child.with_context(|| format!("cannot run {program}"))?;
+    let outcome = value_from(&mut child, program, PATIENCE);
+    let _ = child.kill();
+    let _ = child.wait();
+    outcome
+}
+
+/// The time limit covers the program's end too, which may come long after that of its output.
+fn value_from(child: &mut Child, program: &str, patience: Duration) -> Result<Value> {
+    let deadline = Instant::now() + patience;
+    let late = || Report::new(format!("{program} did not finish in {} seconds", patience.as_secs()));
     let (sender, receiver) = mpsc::channel();
     if let Some(stdout) = child.stdout.take() {
-        std::thread::spawn(move || sender.send(Value::read(stdout)));
+        thread::spawn(move || sender.send(Value::read(stdout)));
     }
-    let printed = receiver.recv_timeout(PATIENCE);
-    if printed.is_err() {
-        let _ = child.kill();
+    let value = receiver.recv_timeout(patience).map_err(|_| late())?;
+    while Instant::now() < deadline {
+        match child.try_wait().with_context(|| format!("cannot wait for {program}"))? {
+            Some(status) if status.success() => return value,
+            Some(status) => return Err(Report::new(format!("{program} failed ({status})"))),
+            None => thread::sleep(Duration::from_millis(1)),
+        }
     }
-    let status = child.wait().with_context(|| format!("cannot wait for {program}"))?;
-    match printed {
-        Ok(value) if status.success() => value,
-        Ok(_) => Err(Report::new(format!("{program} failed ({status})"))),
-        Err(_) => Err(Report::new(format!("{program} did not finish in {} seconds", PATIENCE.as_secs()))),
-    }
+    Err(late())
 }
 
 /// Arguments count too: they may be a script, or a line for a shell that names one.
 fn refuse_reachable(program: &str, arguments: &[String], reach: &Reach) -> Result<()> {
     let pieces = arguments.iter().flat_map(|word| word.split(|it: char| " \t\n=;|&<>()'\"`".contains(it)));
-    let words = arguments.iter().map(String::as_str).chain(pieces).map(|word| Path::new("/").join(word));
+    let words = arguments.iter().map(String::as_str).chain(pieces).map(as_path);
     let files = words.filter(|path| path.ancestors().any(|it| it != "/" && it.exists()));
     // A relative program counts as within reach.
     let mut paths = program.contains('/').then(|| PathBuf::from(program)).into_iter().chain(files);
@@ -67,5 +76,33 @@ fn refuse_reachable(program: &str, arguments: &[String], reach: &Reach) -> Resul
         Some(path) => Err(Report::new(format!("a box could write to {}", path.display()))
             .or_hint("keep what the command runs outside your projects, and name it by its whole path")),
         None => Ok(()),
+    }
+}
+
+/// What a word would name in `/`, also to a shell.
+fn as_path(word: &str) -> PathBuf {
+    let in_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
+    in_home
+        .zip(env::var_os("HOME"))
+        .map_or(Path::new("/").join(word), |(rest, home)| Path::new(&home).join(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_closes_its_output_and_stays_is_given_up_on() {
+        let script = "echo open-sesame; exec cat >/dev/null";
+        let mut child = Command::new("sh")
+            .args(["-c", script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let outcome = value_from(&mut child, "sh", Duration::from_millis(100));
+        // Waiting closes its input, which ends it.
+        child.wait().unwrap();
+        assert!(outcome.unwrap_err().message.contains("did not finish"));
     }
 }
