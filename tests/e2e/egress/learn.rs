@@ -141,7 +141,8 @@ fn a_host_that_would_be_asked_about_is_kept_only_by_choice() {
     assert_eq!(net(&project, "check wanted.example:80").output().prints("would ask you").code, 3);
     assert_closed(&project, "wanted.example");
     assert_closed(&project, "other.example");
-    net(&project, "lock --yes --keep wanted.example").ok();
+    net(&project, "allow *.earlier.example").ok();
+    net(&project, "lock --yes --keep wanted.example").ok().says("also allow: *.earlier.example\n");
     assert_open(&project, "wanted.example");
     assert_eq!(net(&project, "check other.example:80").output().code, 1);
 }

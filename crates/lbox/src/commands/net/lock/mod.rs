@@ -118,8 +118,14 @@ fn policy(context: &Context, record: &Record) -> Result<Policy> {
     gateway::policy(&start::next_plan(context, record)?.network)
 }
 
-/// A lock takes no rule away, so an earlier one may overrule a choice.
+/// A lock takes no rule away, so an earlier one may overrule a choice, or open more than was seen.
 fn tell_exceptions(review: &Review, policy: &Policy) {
+    let kept = review.rules(Choice::Keep);
+    let in_force = policy.allow.iter().chain(&policy.allow_public).map(ToString::to_string);
+    let others: Vec<_> = in_force.filter(|rule| !kept.contains(rule)).collect();
+    if !others.is_empty() {
+        output::notice(format!("other rules also allow: {}", others.join(", ")));
+    }
     for candidate in &review.0 {
         let (rule, explained) = (&candidate.rule, policy.explain(&candidate.destination));
         let state = match (candidate.choice, explained.verdict) {
