@@ -31,3 +31,4 @@ mod rebuild;
 mod run_args;
 mod settings;
 mod ssh;
+mod workspace;

@@ -1,0 +1,6 @@
+//! What stands between a box and the workspace that it shares with the host.
+
+pub mod guard;
+pub mod masks;
+pub mod review;
+pub mod watch;

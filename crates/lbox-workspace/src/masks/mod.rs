@@ -1,0 +1,1 @@
+//! Hidden and read-only paths.

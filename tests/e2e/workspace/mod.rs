@@ -1,0 +1,1 @@
+//! The git guard, masks, review mode and `lbox run`.
