@@ -1,1 +1,5 @@
 //! Files that the host runs by itself.
+
+mod rules;
+
+pub use rules::host_runs;
