@@ -22,10 +22,19 @@ pub struct Project {
     /// Canonical.
     pub folder: PathBuf,
     pub config: Option<ConfigFile>,
+    /// `--name`, which tells this box from the others of the folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Set for the throw-away box of `lbox run`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<crate::Run>,
     /// `--image`.
     pub image: Option<String>,
     /// `--net`.
     pub net: Option<NetMode>,
+    /// `--review`.
+    #[serde(default)]
+    pub review: bool,
     /// As found with the configuration. The box could move it, by removing a `.git`.
     pub git_root: Option<PathBuf>,
     /// The folder of another box that can write here, and so may have written the configuration.
@@ -88,8 +97,11 @@ impl Project {
         Self {
             folder,
             config: None,
+            label: None,
+            run: None,
             image: None,
             net: None,
+            review: false,
             git_root,
             within: None,
             env_file_names: None,
@@ -122,12 +134,18 @@ impl Project {
             Some(config) => (config.path.as_path(), config.text.as_str()),
             None => (Path::new(""), r#"{"image": "host"}"#),
         };
+        let label = self.label.as_ref().map(|label| format!("\0{label}")).unwrap_or_default();
         Ok(Parsed {
             document: Document::parse(path, text)?,
             folder,
             git_root: self.git_root.as_deref().and_then(Path::to_str),
-            id: short_hash(format!("{folder}\0{}", path.display()), 32),
+            id: short_hash(format!("{folder}\0{}{label}", path.display()), 32),
         })
+    }
+
+    /// Such a box needs no gateway, since nothing can open its network later.
+    pub fn is_offline_run(&self) -> bool {
+        self.run.is_some() && self.net == Some(NetMode::None)
     }
 
     pub(crate) fn uses_host_image(&self) -> bool {

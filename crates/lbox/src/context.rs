@@ -10,6 +10,7 @@ use lbox_plan::{Env, Host, Settings};
 use lbox_runtime::host::HostUser;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
+use crate::label;
 use crate::reach::Reach;
 
 #[derive(Debug)]
@@ -18,6 +19,8 @@ pub struct Context {
     pub dirs: Dirs,
     /// The current folder, or the one that `-C` named. Canonical.
     pub here: PathBuf,
+    /// Which of a project's boxes `--name` chose.
+    pub label: Option<String>,
 }
 
 /// Makes a path that the user gave canonical, and sees that it is a folder.
@@ -47,7 +50,16 @@ fn box_places(dirs: &Dirs) -> Vec<PathBuf> {
 impl Context {
     pub fn new(here: PathBuf) -> Result<Self> {
         let user = HostUser::current()?;
-        Ok(Self { dirs: Dirs::new(&user.home, |name| env::var_os(name)), user, here })
+        Ok(Self { dirs: Dirs::new(&user.home, |name| env::var_os(name)), user, here, label: None })
+    }
+
+    pub fn labelled(self, label: Option<String>) -> Self {
+        Self { label, ..self }
+    }
+
+    /// The place of the chosen box of a project.
+    pub fn box_dir(&self, project: &Path) -> BoxDir {
+        BoxDir::of(&self.dirs, project).labelled(self.label.as_deref())
     }
 
     pub fn store(&self) -> Store {
@@ -94,17 +106,26 @@ impl Context {
 
     /// The box of this folder, or of the nearest one above that has a box.
     pub fn nearest_box(&self) -> Result<(BoxDir, Record)> {
-        BoxDir::nearest(&self.dirs, &self.here)?.ok_or_else(|| {
+        let label = self.label.as_deref();
+        let (dir, record) = BoxDir::nearest(&self.dirs, &self.here, label)?.ok_or_else(|| {
             Report::new(format!("{} has no box, and nor has any folder above it", self.here.display()))
                 .or_hint("`lbox up` makes one, and `lbox ls` lists those you have")
-        })
+        })?;
+        if dir.label() == label {
+            return Ok((dir, record));
+        }
+        Err(label::not_found(&record.project.folder, label, &dir.labelled(label).others()?))
     }
 
     /// The box of this name, or else the nearest.
     pub fn chosen_box(&self, name: Option<&str>) -> Result<(BoxDir, Record)> {
         let Some(name) = name else { return self.nearest_box() };
         let found = self.boxes()?.into_iter().find(|(_, record)| record.name == name);
-        found.ok_or_else(|| {
+        let by_label = || {
+            let nearest = BoxDir::nearest(&self.dirs, &self.here, Some(&label::parse(name).ok()?));
+            nearest.ok()?.filter(|(dir, _)| dir.label() == Some(name))
+        };
+        found.or_else(by_label).ok_or_else(|| {
             Report::new(format!("there is no box called {name:?}")).or_hint("`lbox ls` lists them")
         })
     }
@@ -125,7 +146,7 @@ impl Context {
     /// The folder of the nearest box. Without one, the nearest that has a configuration within this
     /// git repository, or else this one.
     pub fn project_folder(&self) -> Result<PathBuf> {
-        if let Some((_, record)) = BoxDir::nearest(&self.dirs, &self.here)? {
+        if let Some((_, record)) = BoxDir::nearest(&self.dirs, &self.here, self.label.as_deref())? {
             return Ok(record.project.folder);
         }
         let depth = self.here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);

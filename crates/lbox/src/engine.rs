@@ -113,7 +113,7 @@ pub fn source(context: &Context, project: &Path, settings: &EngineSettings) -> R
     // Otherwise Fedora's Podman offers every container the distribution's subscriptions.
     furnishings.push(Furnishing::File { path: "/etc/containers/mounts.conf".into(), content: Vec::new() });
     // A registry may be a secret's host.
-    let own = crate::secrets::own_certificate(&context.dirs, project).unwrap_or_default();
+    let own = crate::secrets::own_certificate(&context.box_dir(project)).unwrap_or_default();
     furnishings.extend(ca_store(context).map(|text| file((config::CA_FILE, format!("{text}\n{own}")))));
     furnishings.push(Furnishing::Program { path: lbox_engine::runtime::SHIM.into() });
     Ok(EngineSource {

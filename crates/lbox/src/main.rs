@@ -10,6 +10,7 @@ mod docker;
 mod editor;
 mod engine;
 mod images;
+mod label;
 mod open_url;
 mod output;
 mod owner;

@@ -1,7 +1,7 @@
 //! What boxes keep on disk.
 //!
 //! ```text
-//! <data>/boxes/ID/        ID is a hash of the project's folder
+//! <data>/boxes/ID/        ID is a hash of the project's folder, then -NAME if it has a --name
 //!     box.json            the Record; without it there is no box
 //!     files-N/            the box's own files; a rebuild makes generation N+1
 //!         changes/ work/  the overlay's upper layer
@@ -10,6 +10,7 @@
 //!         progress.json   which lifecycle commands have run
 //!         services/NAME/  each Compose sibling's changes/, work/ and files.json
 //!     service-volumes/    each sibling's anonymous volumes, which survive a rebuild
+//!     review/             what it changed in review mode, which survives a rebuild
 //!     editor/             the editor's settings and extensions
 //!     engine/             Podman's store, kept like a volume
 //!     authority.json      the certificate authority behind its secrets, with the key
@@ -18,14 +19,16 @@
 //!     log, log.old
 //!     service-logs/NAME/  the same for each Compose sibling
 //!     audit.*             what it asked for, ran and reached
+//!     watch.*, news.*     changes to files that the host may run
 //!     control.sock, gateway.sock
 //! <data>/locks/ID.change  held by a command that starts, rebuilds or removes the box
 //! <data>/locks/ID.run     held by its supervisor
-//! <data>/traces/ID.json   where a failed first box could write
+//! <data>/traces/HASH.json where a failed first box, or one removed before the project's others, could write
 //! <data>/volumes/ID/NAME/ and <data>/volumes/shared/NAME/
 //! ```
 
 mod record;
+mod runs;
 mod traces;
 
 use std::fs::{self, File, TryLockError};
@@ -39,10 +42,13 @@ use std::time::SystemTime;
 use lbox_base::stored::Stored;
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
+use lbox_plan::Project;
 use lbox_runtime::fs::{disk_usage, fd_path};
 use lbox_runtime::ids::Outer;
 pub use record::{PinnedImage, Record};
+pub use runs::{Homes, RUN_LABEL};
 
+const HASH_DIGITS: usize = 16;
 const FILES: &str = "files-";
 const SERVICE_LOGS: &str = "service-logs";
 
@@ -69,16 +75,51 @@ impl Socket {
 }
 
 impl BoxDir {
-    /// `folder` must be canonical.
+    /// The folder's box that has no `--name`. `folder` must be canonical.
     pub fn of(dirs: &Dirs, folder: &Path) -> Self {
-        Self { data: dirs.data.clone(), id: short_hash(folder.as_os_str().as_bytes(), 16) }
+        Self { data: dirs.data.clone(), id: short_hash(folder.as_os_str().as_bytes(), HASH_DIGITS) }
     }
 
-    /// The box of this folder, or of the nearest one above that has a box.
-    pub fn nearest(dirs: &Dirs, folder: &Path) -> Result<Option<(Self, Record)>> {
-        for dir in folder.ancestors().map(|folder| Self::of(dirs, folder)) {
+    pub fn of_project(dirs: &Dirs, project: &Project) -> Self {
+        Self::of(dirs, &project.folder).labelled(project.label.as_deref())
+    }
+
+    /// The same folder's box with this `--name`, which must be fit for a file's name.
+    pub fn labelled(&self, label: Option<&str>) -> Self {
+        let hash = self.project_id();
+        Self { data: self.data.clone(), id: label.map_or(hash.into(), |label| format!("{hash}-{label}")) }
+    }
+
+    /// Its `--name`.
+    pub fn label(&self) -> Option<&str> {
+        self.id.split_once('-').map(|(_, label)| label)
+    }
+
+    /// The same for all boxes of a folder.
+    pub fn project_id(&self) -> &str {
+        self.id.split_once('-').map_or(&self.id, |(hash, _)| hash)
+    }
+
+    /// The same folder's other boxes.
+    pub fn others(&self) -> Result<Vec<(Self, Record)>> {
+        let mut others = Vec::new();
+        for id in names_in(&self.data.join("boxes"))? {
+            let dir = Self { data: self.data.clone(), id };
+            if dir.project_id() == self.project_id() && dir.id != self.id && !dir.is_run() {
+                others.extend(dir.record()?.map(|record| (dir, record)));
+            }
+        }
+        Ok(others)
+    }
+
+    /// The box with this `--name`, or else any other, of the nearest folder from here up that has a box.
+    pub fn nearest(dirs: &Dirs, folder: &Path, label: Option<&str>) -> Result<Option<(Self, Record)>> {
+        for dir in folder.ancestors().map(|folder| Self::of(dirs, folder).labelled(label)) {
             if let Some(record) = dir.record()? {
                 return Ok(Some((dir, record)));
+            }
+            if let Some(other) = dir.others()?.pop() {
+                return Ok(Some(other));
             }
         }
         Ok(None)
@@ -107,6 +148,11 @@ impl BoxDir {
 
     pub fn files(&self, generation: u64) -> PathBuf {
         self.path().join(format!("{FILES}{generation}"))
+    }
+
+    /// What the box changed in review mode.
+    pub fn review(&self) -> PathBuf {
+        self.path().join("review")
     }
 
     pub fn engine(&self) -> PathBuf {
@@ -150,7 +196,7 @@ impl BoxDir {
     }
 
     pub(crate) fn project_volumes(&self) -> PathBuf {
-        self.data.join("volumes").join(&self.id)
+        self.data.join("volumes").join(if self.is_run() { self.project_id() } else { &self.id })
     }
 
     pub fn volume_names(&self) -> Result<Vec<String>> {
@@ -236,6 +282,7 @@ impl BoxDir {
     /// Deletes the box, once it has stopped. Its project's named volumes stay.
     pub fn remove(&self) -> Result<()> {
         let _stopped = self.lock_run()?;
+        lbox_workspace::watch::wait_for_end(&self.audit());
         Outer::for_current_user(&self.data)?;
         // The record goes first, so that an interrupted removal leaves no box with half its files.
         let record = self.path().join("box.json");

@@ -1,4 +1,4 @@
-//! Where a first box could write before it failed and was removed. Links that it made are still there.
+//! Where a box could write that is gone, while its project and grants are not. Its links are still there.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -23,9 +23,10 @@ impl Stored for Traces {
 
 impl BoxDir {
     /// Like [`Self::remove`], but the box's places stay known.
-    pub fn remove_failed(&self, record: &Record) -> Result<()> {
+    pub fn remove_leaving_traces(&self, record: &Record) -> Result<()> {
         Dirs::create_private(&self.data.join(FOLDER))?;
-        Traces { places: record.places().cloned().collect() }.save(&self.traces_path())?;
+        Traces { places: record.places().cloned().chain(self.traces()?).collect() }
+            .save(&self.traces_path())?;
         self.remove()
     }
 
@@ -50,6 +51,6 @@ impl BoxDir {
     }
 
     fn traces_path(&self) -> PathBuf {
-        self.data.join(FOLDER).join(format!("{}.json", self.id))
+        self.data.join(FOLDER).join(format!("{}.json", self.project_id()))
     }
 }

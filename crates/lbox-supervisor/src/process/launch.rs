@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lbox_audit::Event;
 use lbox_base::{Channel, Context, Dirs, Result};
-use lbox_net::PortRules;
+use lbox_net::{PortRules, link};
 use lbox_plan::{MainCommand, Plan, Service};
 use lbox_runtime::container::{Init, prepare_launcher};
 use lbox_runtime::fs::Stage;
@@ -36,11 +36,12 @@ pub(super) fn launch(
     stage.mount_proc()?;
     Limit::open_files().apply()?;
 
-    let dir = BoxDir::of(&launch.dirs, &record.project.folder);
+    let dir = BoxDir::of_project(&launch.dirs, &record.project);
     let lock = dir.lock_run()?;
     Dirs::create_private(&dir.path())?;
     let mut log = Log::open(&dir)?;
-    let gateway = gateway::Waiting::spawn(log.source("net")?.into())?;
+    let is_offline = record.project.is_offline_run();
+    let gateway = if is_offline { None } else { Some(gateway::Waiting::spawn(log.source("net")?.into())?) };
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
 
     let mut notices = Vec::new();
@@ -61,14 +62,20 @@ pub(super) fn launch(
     }
     let engine = rootfs.listeners.remove(&Service::Engine).map(Engine::new);
     let mut stations = make_stations(plan, &rootfs)?;
-    let network = Network::connect(plan.compose.as_ref(), &stations)?;
+    let network = if is_offline {
+        link::loopback_only_in(stations[0].network.as_fd()).map(|()| None)?
+    } else {
+        Some(Network::connect(plan.compose.as_ref(), &stations)?)
+    };
     prepare_launcher(&stage)?;
     let init = dev_container(plan, &rootfs, &stations[0]).start(&stage, log.source("box")?, &mut notices)?;
     let (siblings, logs) = start_siblings((plan, &dir, &stage), &rootfs, &stations, &mut notices)?;
-    let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
-    send(Errand::ServeAnnouncements, audience.into())?;
-    send(Errand::Record, gateway.record()?)?;
-    gateway.serve(&dir, &policy, &network, &init, &siblings, announcer)?;
+    if let Some((gateway, network)) = gateway.zip(network.as_ref()) {
+        let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
+        send(Errand::ServeAnnouncements, audience.into())?;
+        send(Errand::Record, gateway.record()?)?;
+        gateway.serve(&dir, &policy, network, &init, &siblings, announcer)?;
+    }
     notices.extend(policy.ports.iter().flat_map(PortRules::unusable_patterns).map(|pattern| {
         format!("portsAttributes: {pattern} is ignored: it is no port, range or supported regular expression")
     }));
@@ -81,7 +88,8 @@ pub(super) fn launch(
         start_main_command(&init, plan, main)?;
     }
 
-    if saved.as_ref() != Some(record) {
+    // A run needs a record only so that new rules and secrets find its gateway.
+    if saved.as_ref() != Some(record) && !is_offline {
         dir.save(record)?;
     }
     log.say("started");
@@ -109,6 +117,7 @@ pub(super) fn launch(
             namespaces: stations.swap_remove(0),
             engine,
             conductor,
+            caller: None,
             _held: (lock, network),
         },
         notices,

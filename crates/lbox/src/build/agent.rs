@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use lbox_agent::Caller;
 use lbox_base::{Channel, Context as _, Dirs, Result};
 use lbox_supervisor::Errand;
-use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
 use crate::{agent, start, steward};
@@ -24,7 +23,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn start(context: &Context, project: &Path) -> Result<Self> {
-        let dir = BoxDir::of(&context.dirs, project);
+        let dir = context.box_dir(project);
         let audit = if dir.record()?.is_some() { dir.audit() } else { agent::places(context).host_audit() };
         let name = start::box_name(&project.file_name().unwrap_or_default().to_string_lossy());
         let caller = Caller {
@@ -33,8 +32,8 @@ impl Agent {
             project: Some(project.into()),
             audit,
         };
-        let steward = steward::spawn_for(&caller, &context.reach())?;
-        // The project's lock is held, so anything here was left by a build that was killed.
+        let steward = steward::spawn_for(&caller, dir.label(), &context.reach())?;
+        // The box's lock is held, so anything here was left by a build that was killed.
         let folder = context.dirs.data.join("agent").join(format!("build-{}", dir.id()));
         let _ = fs::remove_dir_all(&folder);
         Dirs::create_private(&folder)?;

@@ -85,13 +85,13 @@ impl Builder<'_> {
         draft.contexts.values_mut().for_each(|files| files.hide(&plan.hidden));
 
         // A first build comes before its box, whose record it begins.
-        let dir = BoxDir::of(&self.context.dirs, self.project);
+        let dir = self.context.box_dir(self.project);
         lbox_base::Dirs::create_private(&dir.path())?;
         let agent = plan.steps.ssh.then(|| Agent::start(self.context, self.project)).transpose()?;
         let build = Build {
             recipe: draft.recipe,
             contexts: draft.contexts,
-            project: dir.id().into(),
+            project: dir.project_id().into(),
             name: self.name.clone(),
             no_cache: flags.no_cache,
             run: run_settings(&plan.steps, agent.as_ref(), &dir)?,

@@ -6,7 +6,6 @@ use clap::Args;
 use lbox_base::text::one_line;
 use lbox_base::{Report, Result};
 use lbox_plan::{BuildOutline, ComposeOutline, Description, ServiceOutline};
-use lbox_supervisor::boxes::BoxDir;
 use serde::Serialize;
 
 use crate::context::{self, Context};
@@ -34,7 +33,7 @@ impl Config {
             None => context.project_folder()?,
         };
         // Of several configurations, the box's is the one in use. This command needs no box, though.
-        let record = BoxDir::of(&context.dirs, &folder).record().ok().flatten();
+        let record = context.box_dir(&folder).record().ok().flatten();
         let flags = ProjectFlags { config: self.config.clone(), ..ProjectFlags::default() };
         let project = read_project(&folder, &flags, record.as_ref().map(|record| &record.project))?;
         let Some(file) = &project.config else {

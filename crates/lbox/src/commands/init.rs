@@ -6,7 +6,6 @@ use std::io::Write;
 use clap::Args;
 use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::fs::fd_path;
-use lbox_supervisor::boxes::BoxDir;
 use rustix::fs::{Mode, OFlags};
 
 use crate::context::{self, Context};
@@ -37,7 +36,7 @@ impl Init {
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
 
-        let has_box = BoxDir::of(&context.dirs, &context.here).record()?.is_some();
+        let has_box = context.box_dir(&context.here).record()?.is_some();
         let next = if has_box { "lbox rebuild" } else { "lbox open ." };
         output::step(format!("Wrote {}\nLook it over, then run `{next}`", path.display()));
         Ok(())

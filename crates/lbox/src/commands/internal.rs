@@ -10,7 +10,6 @@ use lbox_base::{Channel, Context as _, Report, Result};
 use lbox_engine::client::Client;
 use lbox_runtime::init::BINARY;
 use lbox_supervisor::Running;
-use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
 use crate::{engine, output};
@@ -20,6 +19,8 @@ pub enum Role {
     Supervisor,
     Steward,
     Gateway,
+    /// Serves a box's view of a git folder
+    Guard,
     Broker,
     /// Writes down what the gateway of a build tells on standard input
     Record {
@@ -52,12 +53,13 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn run(&self) -> Result<()> {
-        let context = || Context::new("/".into());
+    pub fn run(&self, label: Option<String>) -> Result<()> {
+        let context = || Context::new("/".into()).map(|context| context.labelled(label));
         match self {
             Self::Supervisor => lbox_supervisor::process::run(),
             Self::Steward => crate::steward::run(context()?),
             Self::Gateway => lbox_supervisor::gateway::run(),
+            Self::Guard => lbox_workspace::guard::run(),
             Self::Record { path } => {
                 let gateway = OwnedFd::from(Channel::from_stdin().context("there is no gateway")?);
                 lbox_audit::serve_gateway(&gateway.into(), path, true, output::error);
@@ -91,5 +93,5 @@ fn supply_client(context: &Context, project: &Path, name: &str) -> Result<()> {
     // A client is of no use without an engine, and here the user sees any download or error.
     engine::source(context, project, &settings)?;
     let tool = engine::client(context, &settings, client)?;
-    Running::find(&BoxDir::of(&context.dirs, project))?.map_or(Ok(()), |running| running.mount(tool))
+    Running::find(&context.box_dir(project))?.map_or(Ok(()), |running| running.mount(tool))
 }

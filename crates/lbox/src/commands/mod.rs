@@ -6,6 +6,7 @@ mod config;
 mod docker;
 mod doctor;
 mod exec;
+mod home;
 mod images;
 mod init;
 mod internal;
@@ -19,6 +20,7 @@ mod pull;
 mod rebuild;
 mod reclaim;
 mod rm;
+mod run;
 mod secret;
 mod ssh;
 mod ssh_agent;
@@ -37,9 +39,9 @@ use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::init::BINARY;
 
 use crate::context::{self, Context};
-use crate::{agent, owner};
+use crate::{agent, label, owner};
 
-/// What `exec` and `shell` exit with when lbox itself fails, as Docker does.
+/// What `exec`, `shell` and `run` exit with when lbox itself fails, as Docker does.
 pub const OWN_FAILURE: u8 = 125;
 
 /// Runs a project's devcontainer.json in a rootless, contained box
@@ -49,6 +51,9 @@ pub struct Cli {
     /// Act as if started in this folder
     #[arg(short = 'C', value_name = "DIR", global = true, display_order = 100)]
     directory: Option<PathBuf>,
+    /// Which of the project's boxes, if it is to have several [env: LBOX_NAME]
+    #[arg(long = "name", value_name = "NAME", global = true, display_order = 100, value_parser = label::parse)]
+    label: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -59,6 +64,9 @@ enum Command {
     Up(up::Up),
     Exec(exec::Exec),
     Shell(exec::Shell),
+    Run(run::Run),
+    #[command(subcommand)]
+    Home(home::Home),
     Ls(ls::Ls),
     Status(status::Status),
     Stop(stop::Stop),
@@ -88,16 +96,16 @@ enum Command {
     Internal(internal::Role),
 }
 
-/// Whether arguments that could not be parsed were meant for `exec` or `shell`.
+/// Whether arguments that could not be parsed were meant for `exec`, `shell` or `run`.
 pub fn asks_for_exec(arguments: impl Iterator<Item = OsString>) -> bool {
     let matches = Cli::command().ignore_errors(true).try_get_matches_from(arguments);
-    matches.is_ok_and(|matches| matches!(matches.subcommand_name(), Some("exec" | "shell")))
+    matches.is_ok_and(|matches| matches!(matches.subcommand_name(), Some("exec" | "shell" | "run")))
 }
 
 impl Cli {
     pub fn failure_status(&self) -> u8 {
         match &self.command {
-            Command::Exec(_) | Command::Shell(_) => OWN_FAILURE,
+            Command::Exec(_) | Command::Shell(_) | Command::Run(_) => OWN_FAILURE,
             Command::Net(net) => net.failure_status(),
             _ => 1,
         }
@@ -106,20 +114,21 @@ impl Cli {
     /// Gives the exit status.
     pub fn run(self) -> Result<u8> {
         let done = |()| 0;
+        let label = || self.label.clone().map_or_else(label::from_variable, |label| Ok(Some(label)));
         // What needs no project still works in a folder that has been deleted.
         let anywhere = || match (&self.directory, env::current_dir()) {
             (None, Err(_)) => Context::new("/".into()),
-            _ => enter(self.directory.as_deref(), None),
+            _ => Ok(enter(self.directory.as_deref(), None)?.labelled(label()?)),
         };
         let enter = |project: Option<&Path>| -> Result<Context> {
             let typed =
                 context::as_typed(&self.directory.as_deref().into_iter().chain(project).collect::<PathBuf>());
-            let context = enter(self.directory.as_deref(), project)?;
+            let context = enter(self.directory.as_deref(), project)?.labelled(label()?);
             context.refuse_planted_link(&typed).map(|()| context)
         };
         let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
         match &self.command {
-            Command::Internal(role) => role.run().map(done),
+            Command::Internal(role) => role.run(self.label.clone()).map(done),
             Command::Status(status) if is_in_box() => status.run_in_box().map(done),
             _ if is_in_box() => Err(Report::new("this command belongs on the host, and this is a box")
                 .or_hint("ask the user to run it on the host; in a box, only `lbox status` works")),
@@ -127,6 +136,8 @@ impl Cli {
             Command::Up(up) => up.run(&enter(up.start.dir.as_deref())?).map(done),
             Command::Exec(exec) => exec.run(&enter(None)?),
             Command::Shell(shell) => shell.run(&enter(None)?),
+            Command::Run(run) => run.run(&enter(None)?),
+            Command::Home(home) => home.run(&anywhere()?).map(done),
             Command::Ls(ls) => ls.run(&anywhere()?).map(done),
             Command::Status(status) => status.run(&enter(None)?).map(done),
             Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),

@@ -7,7 +7,6 @@ use clap::Args;
 use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::fs::{Owner, SetId, change_owners};
 use lbox_runtime::ids::{BOX_IDS, HOST_ROOT, HOST_USER, Outer};
-use lbox_supervisor::boxes::BoxDir;
 
 use crate::context::Context;
 use crate::output;
@@ -54,7 +53,7 @@ impl Reclaim {
 /// The project's folder, or the git root above it if the box was given that.
 fn workspace(context: &Context) -> Result<PathBuf> {
     let folder = context.project_folder()?;
-    let record = BoxDir::of(&context.dirs, &folder).record()?;
+    let record = context.box_dir(&folder).record()?;
     let root =
         record.and_then(|record| record.project.git_root.filter(|root| record.writable.contains(root)));
     // A repository of dotfiles may be the whole home, where images are kept.

@@ -25,11 +25,12 @@ pub struct Rm {
 
 impl Rm {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let left_over = BoxDir::of(&context.dirs, &context.here);
+        let left_over = context.box_dir(&context.here);
         if self.volumes
             && self.name.is_none()
             && left_over.record()?.is_none()
-            && (!left_over.volume_names()?.is_empty() || caches_of(&context.dirs, left_over.id()).exists())
+            && (!left_over.volume_names()?.is_empty()
+                || caches_of(&context.dirs, left_over.project_id()).exists())
         {
             let lock = start::lock(&left_over)?;
             self.finish_volumes(context, &left_over)?;
@@ -41,11 +42,15 @@ impl Rm {
         self.stop(&dir, &record.name)?;
         let lock = start::lock(&dir)?;
         self.stop(&dir, &record.name)?;
-        dir.remove()?;
-        dir.forget_traces()?;
+        if dir.others()?.is_empty() {
+            dir.remove()?;
+            dir.forget_traces()?;
+            // Whatever is put in this folder next is another project.
+            Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
+        } else {
+            dir.remove_leaving_traces(&record)?;
+        }
         ssh::refresh(context);
-        // Whatever is put in this folder next is another project.
-        Decisions::load(&context.dirs, &record.project.folder)?.revoke_all()?;
         output::step(format!("Removed the box {}", record.name));
         self.finish_volumes(context, &dir)?;
         dir.unlock_for_good(lock)
@@ -61,7 +66,7 @@ impl Rm {
     }
 
     fn finish_volumes(&self, context: &Context, dir: &BoxDir) -> Result<()> {
-        if self.volumes && remove_caches(&context.dirs, dir.id())? {
+        if self.volumes && dir.others()?.is_empty() && remove_caches(&context.dirs, dir.project_id())? {
             output::step("Removed the cache mounts of the project's builds");
         }
         let names = dir.volume_names()?.join(", ");
@@ -72,8 +77,9 @@ impl Rm {
             dir.remove_volumes()?;
             output::step(format!("Removed the volumes {names}"));
         } else {
+            let flag = dir.label().map(|label| format!(" --name {label}")).unwrap_or_default();
             output::notice(format!(
-                "kept the volumes {names}; `lbox rm --volumes` in the project's folder deletes them"
+                "kept the volumes {names}; `lbox rm --volumes{flag}` in the project's folder deletes them"
             ));
         }
         Ok(())

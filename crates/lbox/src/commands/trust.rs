@@ -5,7 +5,6 @@ use lbox_audit::{Event, Verdict};
 use lbox_base::{Report, Result};
 use lbox_plan::{Answer, Decision, Decisions};
 use lbox_supervisor::Running;
-use lbox_supervisor::boxes::BoxDir;
 use serde_json::json;
 
 use crate::context::Context;
@@ -48,23 +47,28 @@ impl Trust {
         };
         let chosen =
             if *all { decisions.list().to_vec() } else { ids.iter().map(find).collect::<Result<_>>()? };
-        let dir = BoxDir::of(&context.dirs, &folder);
+        let own = context.box_dir(&folder);
+        let dirs: Vec<_> = own.others()?.into_iter().map(|(dir, _)| dir).chain([own]).collect();
         for decision in &chosen {
             decisions.revoke(&decision.grant)?;
             output::step(format!("Revoked: {}", decision.grant.description()));
-            if dir.path().exists() {
+            for dir in dirs.iter().filter(|dir| dir.path().exists()) {
                 record::note(
-                    &dir,
+                    dir,
                     &Event::Grant { grant: decision.grant.description(), verdict: Verdict::Revoked },
                 );
             }
         }
 
-        if let (Some(record), Some(_), false) = (dir.record()?, Running::find(&dir)?, chosen.is_empty()) {
-            output::notice("the running box keeps its mounts, variables and ports until `lbox stop`");
-            start::refresh_network(context, &dir, &record)?;
+        // One box that fails does not hold up the others.
+        let mut outcome = Ok(());
+        for dir in &dirs {
+            if let (Some(record), Some(_), false) = (dir.record()?, Running::find(dir)?, chosen.is_empty()) {
+                output::notice("the running box keeps its mounts, variables and ports until `lbox stop`");
+                outcome = outcome.and(start::refresh_network(context, dir, &record));
+            }
         }
-        Ok(())
+        outcome
     }
 
     fn show(&self, decisions: &[Decision]) -> Result<()> {

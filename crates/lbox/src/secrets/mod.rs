@@ -77,14 +77,8 @@ pub fn certificates(host: &Host, secrets: Option<&Secrets>) -> String {
 }
 
 /// The certificate of the box's authority, if it has ever had a secret.
-pub fn own_certificate(dirs: &Dirs, project: &Path) -> Option<String> {
-    Some(
-        AuthorityFile::load(&BoxDir::of(dirs, project).path().join(AUTHORITY_FILE))
-            .ok()??
-            .authority
-            .certificate_pem()
-            .into(),
-    )
+pub fn own_certificate(dir: &BoxDir) -> Option<String> {
+    Some(AuthorityFile::load(&dir.path().join(AUTHORITY_FILE)).ok()??.authority.certificate_pem().into())
 }
 
 /// Gives `None` for a box without secrets. One whose command fails is left out, with a notice.
@@ -110,7 +104,7 @@ pub fn for_gateway(host: &Host, record: &Record, printed: &mut Printed) -> Resul
             ),
         }
     }
-    let authority = authority(&BoxDir::of(&host.dirs, &record.project.folder))?;
+    let authority = authority(&BoxDir::of_project(&host.dirs, &record.project))?;
     Ok(Some(Secrets { authority, secrets, host_cas: host_cas::all(host, &reach) }))
 }
 

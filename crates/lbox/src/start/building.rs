@@ -25,7 +25,7 @@ impl Starter<'_> {
             let report = Report::new(format!("{} has no devcontainer.json", self.folder.display()));
             return Err(report.or_hint("`lbox init` writes one"));
         }
-        let project = Project { within: self.context.box_around(&self.folder), ..project };
+        let project = self.placed(project);
         let scope = Scope::Image { may_initialize: Running::find(&self.dir)?.is_none() };
         // The image may be for a whole team.
         let mut host = self.host.clone();

@@ -18,13 +18,19 @@ use crate::{images, output, ssh};
 impl Starter<'_> {
     /// Makes a box with new files. Any older one is replaced only once the new one has started.
     pub fn create(&self, project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
-        let project = Project { within: self.context.box_around(&self.folder), ..project };
+        let project = self.placed(project);
         let was_running = Running::find(&self.dir)?.is_some();
         self.replace(project, flags, build).inspect_err(|_| {
             if was_running && matches!(Running::find(&self.dir), Ok(None)) {
                 output::notice("the old box was stopped, and keeps its files; `lbox shell` starts it again");
             }
         })
+    }
+
+    /// Adds what depends on the other boxes.
+    pub(super) fn placed(&self, project: Project) -> Project {
+        let label = self.dir.label().map(Into::into);
+        Project { label, within: self.context.box_around(&self.folder), ..project }
     }
 
     fn replace(&self, mut project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
@@ -66,7 +72,7 @@ impl Starter<'_> {
 
     /// Puts the older box, if there is one, back in the place of a new one that has failed and stopped.
     pub(super) fn take_back(&self, failed: &Record) -> Result<()> {
-        let Some(old) = self.record.clone() else { return self.dir.remove_failed(failed) };
+        let Some(old) = self.record.clone() else { return self.dir.remove_leaving_traces(failed) };
         self.dir.save(&Record { writable: failed.writable.clone(), ..old })?;
         self.dir.sweep()
     }
@@ -137,7 +143,11 @@ impl Starter<'_> {
     }
 
     fn name_for(&self, project: &Project) -> Result<String> {
-        let name = project::box_name(&lbox_plan::display_name(project, &self.host));
+        let mut name = project::box_name(&lbox_plan::display_name(project, &self.host));
+        if let Some(label) = &project.label {
+            name.truncate(24);
+            name = format!("{}-{label}", name.trim_end_matches('-'));
+        }
         let is_taken = |(dir, other): &(BoxDir, Record)| other.name == name && dir.id() != self.dir.id();
         Ok(if self.context.boxes()?.iter().any(is_taken) {
             format!("{name}-{}", &self.dir.id()[..6])

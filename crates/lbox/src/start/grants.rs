@@ -222,7 +222,7 @@ impl<'a> Grants<'a> {
     }
 
     fn dir(&self) -> BoxDir {
-        BoxDir::of(&self.host.dirs, &self.project.folder)
+        BoxDir::of_project(&self.host.dirs, &self.project)
     }
 }
 

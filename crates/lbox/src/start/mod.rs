@@ -13,6 +13,7 @@ mod project;
 mod screen;
 mod services;
 mod siblings;
+mod throwaway;
 mod trial;
 
 use std::fs::File;
@@ -26,6 +27,7 @@ use lbox_plan::{Host, Plan};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_supervisor::{Running, gateway};
 pub use project::{Mode, ProjectFlags, box_name, read_project};
+pub use throwaway::Throwaway;
 pub use trial::trial;
 
 use crate::build::BuildFlags;
@@ -51,7 +53,12 @@ pub fn lock(dir: &BoxDir) -> Result<File> {
 
 impl<'a> Starter<'a> {
     pub fn new(context: &'a Context, folder: PathBuf) -> Result<Self> {
-        let (host, dir) = (context.host(&folder)?, BoxDir::of(&context.dirs, &folder));
+        Self::at(context, context.box_dir(&folder), folder)
+    }
+
+    /// For a box that may not be the one that `--name` chose.
+    fn at(context: &'a Context, dir: BoxDir, folder: PathBuf) -> Result<Self> {
+        let host = context.host(&folder)?;
         let _lock = lock(&dir)?;
         Ok(Self { context, folder, host, record: dir.record()?, dir, _lock })
     }
@@ -63,6 +70,7 @@ impl<'a> Starter<'a> {
         };
         // The network is decided afresh at every start, so this needs no rebuild.
         record.project.net = flags.net().or(record.project.net);
+        record.project.review = flags.reviews(record.project.review);
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {
             return self.create(project, grants, BuildFlags::default());
         }
@@ -71,7 +79,7 @@ impl<'a> Starter<'a> {
         {
             output::notice("the Features in your settings have changed; `lbox rebuild` applies them");
         }
-        match self.find_current()? {
+        match self.find_current(record.project.review)? {
             Some(running) => self.refresh(record, running, grants),
             None => {
                 let base = Base::of_record(self.context, &self.host, &record)?;
@@ -82,13 +90,19 @@ impl<'a> Starter<'a> {
         }
     }
 
-    /// The running box, unless it still shows a folder that has been replaced, as by a fresh clone.
-    fn find_current(&self) -> Result<Option<Running>> {
+    /// The running box, unless it still shows a folder that has been replaced, as by a fresh clone,
+    /// or shows it in the other mode.
+    fn find_current(&self, review: bool) -> Result<Option<Running>> {
         match Running::find(&self.dir)? {
             Some(running) if !running.describe()?.shows(&self.folder) => {
                 output::notice(
                     "the project's folder was replaced while the box ran, so the box starts again",
                 );
+                running.stop().map(|()| None)
+            }
+            Some(running) if running.describe()?.plan.workspace.review != review => {
+                let change = if review { "enter" } else { "leave" };
+                output::notice(format!("the box starts again, to {change} review mode"));
                 running.stop().map(|()| None)
             }
             found => Ok(found),
@@ -150,7 +164,7 @@ pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Rem
         }
         return Ok(remote);
     }
-    let starter = Starter::new(context, record.project.folder)?;
+    let starter = Starter::at(context, dir, record.project.folder)?;
     let mut remote = starter.resume()?;
     if let Err(report) = lifecycle::run_after_resume(&mut remote) {
         output::notice(report);

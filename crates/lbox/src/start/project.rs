@@ -18,6 +18,12 @@ pub struct ProjectFlags {
     /// What the box may reach
     #[arg(long, value_name = "MODE")]
     pub net: Option<Mode>,
+    /// Keep the box's changes from the workspace until you `lbox apply` them
+    #[arg(long, conflicts_with = "no_review")]
+    pub review: bool,
+    /// Leave review mode; changes that were not applied are kept aside
+    #[arg(long)]
+    pub no_review: bool,
     /// Use this devcontainer.json
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -50,6 +56,11 @@ impl ProjectFlags {
     pub fn net(&self) -> Option<NetMode> {
         self.net.map(Into::into)
     }
+
+    /// Whether a box is in review mode, given whether it was before.
+    pub fn reviews(&self, before: bool) -> bool {
+        self.review || (before && !self.no_review)
+    }
 }
 
 /// Reads the configuration as it is on disk now. Flags that are not given stay as in `before`.
@@ -61,8 +72,10 @@ pub fn read_project(folder: &Path, flags: &ProjectFlags, before: Option<&Project
     };
     let project = Project {
         config: path.map(|path| ConfigFile::read(&path, folder)).transpose()?,
+        label: before.and_then(|project| project.label.clone()),
         image: flags.image.clone().or_else(|| before?.image.clone()),
         net: flags.net().or_else(|| before?.net),
+        review: flags.reviews(before.is_some_and(|before| before.review)),
         ..Project::bare(folder.into())
     };
     project.with_profiles()

@@ -10,7 +10,6 @@ use std::time::{Duration, SystemTime};
 
 use lbox_base::Result;
 use lbox_net::{Mode, Policy, Refusal, Rule};
-use lbox_supervisor::boxes::BoxDir;
 use lbox_supervisor::gateway;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +72,7 @@ impl Status {
 
     /// What the gateway enforces, which an edit to the settings does not change by itself.
     pub fn of_running(context: &Context, name: &str, project: &Path) -> Result<Self> {
-        let gateway = gateway::connect(&BoxDir::of(&context.dirs, project))?;
+        let gateway = gateway::connect(&context.box_dir(project))?;
         let refusals = gateway.refusals(SystemTime::now() - RECENT)?;
         let refused = refusals.into_iter().rev().take(MAX_REFUSALS).map(Refused::from).collect();
         Ok(Self { running: true, refused, ..Self::of_stopped(context, name, project, gateway.policy()?)? })

@@ -47,7 +47,13 @@ impl Steward {
             NetworkEditor { dirs: &context.dirs, home: &context.user.home, project: Some(&self.project) };
         let applied = settings.add(list, host).and_then(|_| {
             let record = dir.record()?.ok_or_else(|| Report::new("the box has gone"))?;
-            start::refresh_network(context, &dir, &record)
+            start::refresh_network(context, &dir, &record)?;
+            // The rule is the project's.
+            for (dir, record) in dir.others()? {
+                start::refresh_network(context, &dir, &record)
+                    .unwrap_or_else(|report| output::error(&report));
+            }
+            Ok(())
         });
         let applied =
             applied.map_err(|report| report.during(format!("cannot remember the answer for {host}")));
@@ -55,7 +61,7 @@ impl Steward {
     }
 
     fn dir(&self) -> BoxDir {
-        BoxDir::of(&self.context.dirs, &self.project)
+        self.context.box_dir(&self.project)
     }
 }
 

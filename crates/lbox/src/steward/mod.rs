@@ -24,7 +24,7 @@ use lbox_supervisor::{EngineSource, Errand, Launch};
 use crate::context::Context;
 use crate::reach::Reach;
 use crate::status::{self, Status};
-use crate::{agent, output};
+use crate::{agent, label, output};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -40,19 +40,20 @@ pub fn spawn(context: &Context, launch: &Launch) -> Result<Channel> {
         name: record.name.clone(),
         start: Caller::new_start()?,
         project: Some(folder.clone()),
-        audit: BoxDir::of(dirs, folder).audit(),
+        audit: BoxDir::of_project(dirs, &record.project).audit(),
     };
     // The box decides when the steward runs a credential helper, so it must not also decide which.
     let mut reach = context.reach();
     reach.0.extend(record.places().cloned());
-    spawn_for(&caller, &reach)
+    spawn_for(&caller, record.project.label.as_deref(), &reach)
 }
 
 /// A steward that takes its errands from the socket, and runs no program from within `reach`.
-pub fn spawn_for(caller: &Caller, reach: &Reach) -> Result<Channel> {
+pub fn spawn_for(caller: &Caller, label: Option<&str>, reach: &Reach) -> Result<Channel> {
     let start = || {
         let (channel, theirs) = Channel::pair()?;
         lbox_supervisor::internal("steward")
+            .args(label::argument(label))
             .env("PATH", reach.search_path(&[]))
             .stdin(OwnedFd::from(theirs))
             .spawn()?;
@@ -91,12 +92,13 @@ struct Steward {
 impl Steward {
     fn run(self: &Arc<Self>, errand: Errand, fd: Option<OwnedFd>) -> Result<()> {
         let fd = fd.ok_or_else(|| Report::new("the steward got no descriptor"));
+        let label = self.context.label.as_deref();
         match errand {
             Errand::Log => rustix::stdio::dup2_stderr(fd?).context("cannot write to the box's log"),
             Errand::ServeAgent => {
                 fd.map(|listener| serve_agent(&self.context, &self.caller, &listener.into()))
             }
-            Errand::ServeClients => fd.map(|listener| serve_clients(&self.project, &listener.into())),
+            Errand::ServeClients => fd.map(|listener| serve_clients(&self.project, label, &listener.into())),
             Errand::ServeBrowser => fd.map(|listener| self.serve_browser(&listener.into())),
             Errand::ServeStatus => fd.map(|listener| {
                 let status = || Status::of_running(&self.context, &self.caller.name, &self.project);
@@ -107,27 +109,28 @@ impl Steward {
                 lbox_audit::serve_gateway(&gateway.into(), &self.caller.audit, false, output::error);
             }),
             Errand::FindEngine => {
-                self.supervisor.send(&find_engine(&self.project)).context("the supervisor has gone")
+                self.supervisor.send(&find_engine(&self.project, label)).context("the supervisor has gone")
             }
         }
     }
 }
 
 /// Pulling needs a process with one thread, so it is another.
-fn find_engine(project: &Path) -> Result<EngineSource> {
+fn find_engine(project: &Path, label: Option<&str>) -> Result<EngineSource> {
     static LAST: Mutex<Option<Instant>> = Mutex::new(None);
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     thread::sleep(last.map_or(Duration::ZERO, |last| SEARCH_PAUSE.saturating_sub(last.elapsed())));
     *last = Some(Instant::now());
 
     let mut finder = lbox_supervisor::internal("find-engine");
+    finder.args(label::argument(label));
     let found = finder.arg(project).stdout(Stdio::piped()).stderr(Stdio::inherit()).output();
     serde_json::from_slice(&found.context("cannot look for Podman")?.stdout)
         .context("cannot look for Podman")?
 }
 
 /// One at a time. A single byte says which client.
-fn serve_clients(project: &Path, listener: &UnixListener) {
+fn serve_clients(project: &Path, label: Option<&str>, listener: &UnixListener) {
     let serve = |mut asker: UnixStream| {
         let mut code = [0];
         asker.set_read_timeout(Some(PATIENCE))?;
@@ -136,6 +139,7 @@ fn serve_clients(project: &Path, listener: &UnixListener) {
         let client =
             Client::ALL.into_iter().find(|client| [client.code()] == code).ok_or(ErrorKind::InvalidData)?;
         lbox_supervisor::internal("supply-client")
+            .args(label::argument(label))
             .arg(project)
             .arg(client.name())
             .stderr(OwnedFd::from(asker))

@@ -9,7 +9,6 @@ use std::thread;
 use lbox_agent::{Broker, Fact, MAX_URL, Visit, WebAddress};
 use lbox_base::{Channel, Context as _, Report, Result, text};
 use lbox_net::{Announcement, Forwarded};
-use lbox_supervisor::boxes::BoxDir;
 
 use super::{PATIENCE, PAUSE, Steward};
 use crate::{agent, browser, output};
@@ -71,7 +70,7 @@ impl Steward {
     fn open_for_box(&self, url: &str, asker: BorrowedFd<'_>) -> Result<()> {
         let mut address = parse(url)?;
         // This makes the gateway look, so a callback's port is there before the browser is.
-        let gateway = lbox_supervisor::gateway::connect(&BoxDir::of(&self.context.dirs, &self.project))?;
+        let gateway = lbox_supervisor::gateway::connect(&self.context.box_dir(&self.project))?;
         let forwards = gateway.ports()?.forwards;
         let places_of = |port| {
             let is_local =

@@ -4,7 +4,6 @@ use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::one_line;
 use lbox_plan::Profile;
-use lbox_supervisor::boxes::BoxDir;
 use serde::Serialize;
 
 use crate::context::Context;
@@ -37,7 +36,7 @@ impl Profiles {
         let named = context.settings(folder.as_deref())?.network.profiles;
         let mut all = list(&lbox_plan::Profiles::personal(&context.dirs), "you", &named)?;
         if let Some(folder) = &folder {
-            let record = BoxDir::of(&context.dirs, folder).record()?;
+            let record = context.box_dir(folder).record()?;
             let copied: Vec<_> = record.into_iter().flat_map(|it| it.project.profiles.into_keys()).collect();
             all.extend(list(&lbox_plan::Profiles::team(folder), "project", &copied)?);
         }

@@ -26,12 +26,13 @@ impl<'a> Scope<'a> {
         NetworkEditor { dirs, home: &user.home, project: self.folder.as_deref() }
     }
 
-    /// Saves the mode. One project's box also forgets its `--net`, which would outrank it.
+    /// Saves the mode. One project's boxes also forget their `--net`, which would outrank it.
     pub fn set_mode(&self, mode: NetMode) -> Result<()> {
         self.settings().set_mode(mode)?;
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let dir = BoxDir::of(&self.context.dirs, folder);
-        if dir.record()?.is_some_and(|record| record.project.net.is_some()) {
+        if self.folder.is_none() {
+            return Ok(());
+        }
+        for (dir, _) in self.boxes()?.into_iter().filter(|(_, record)| record.project.net.is_some()) {
             let _lock = start::lock(&dir)?;
             if let Some(mut record) = dir.record()? {
                 record.project.net = None;
