@@ -126,6 +126,12 @@ pub(super) fn mount_changeable(lower: &Path, target: &Path, scratch: &Path) {
     mount(Some("overlay"), target, Some("overlay"), MsFlags::empty(), Some(&*options)).unwrap();
 }
 
+/// Covers `/dev/fuse` with a node of this world's own. Most machines give it mode 666.
+pub(super) fn mount_fuse_device(node: &str, mode: &str) {
+    Run::new("mknod").args(["-m", mode, node, "c", "10", "229"]).ok();
+    mount(Some(node), "/dev/fuse", NONE, MsFlags::MS_BIND, NONE).expect("these tests need /dev/fuse");
+}
+
 /// Makes mounts propagate as they do under systemd. They are already cut off from the machine's.
 pub(super) fn share_mounts() {
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_SHARED, NONE).unwrap();

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
-use super::namespaces::{Namespaces, mount_changeable, mount_empty, share_mounts};
+use super::namespaces::{Namespaces, mount_changeable, mount_empty, mount_fuse_device, share_mounts};
 use super::{Dns, Image, Process, Project, Registry, Run, poll, processes, repository, target_dir};
 
 #[derive(Debug, Clone)]
@@ -54,6 +54,7 @@ impl World {
         mount_empty("/tmp", "1777", &[repository(), target_dir()]);
         mount_empty("/run", "755", &[]);
         mount_changeable("/etc".as_ref(), "/etc".as_ref(), "/run/rig/etc".as_ref());
+        mount_fuse_device("/run/rig/fuse", "666");
 
         let user = User { name: "tester", uid, gid: uid + 1, extra_gid: uid + 2, home: path.join("home") };
         let root = User { name: "root", uid: 0, gid: 0, extra_gid: 0, home: path.join("root") };
@@ -61,6 +62,11 @@ impl World {
         let registry = Registry::start(path);
         share_mounts();
         Self { user, root, registry, dns: Dns::start(), namespaces, folder }
+    }
+
+    /// From now on, only root may open `/dev/fuse`.
+    pub fn take_fuse_away(&self) {
+        mount_fuse_device("/run/rig/fuse-for-root", "600");
     }
 
     /// A folder that every user can enter, for files outside any home.

@@ -17,7 +17,10 @@ use crate::{engine, output};
 #[derive(Debug, Subcommand)]
 pub enum Role {
     Supervisor,
-    Steward,
+    Steward {
+        /// The box's label, which for a run is no valid `--name`
+        of: Option<String>,
+    },
     Gateway,
     /// Serves a box's view of a git folder
     Guard,
@@ -57,7 +60,7 @@ impl Role {
         let context = || Context::new("/".into()).map(|context| context.labelled(label));
         match self {
             Self::Supervisor => lbox_supervisor::process::run(),
-            Self::Steward => crate::steward::run(context()?),
+            Self::Steward { of } => crate::steward::run(context()?.labelled(of.clone())),
             Self::Gateway => lbox_supervisor::gateway::run(),
             Self::Guard => lbox_workspace::guard::run(),
             Self::Record { path } => {
