@@ -9,6 +9,8 @@ source "$(dirname "$0")/measure_build.sh"
 source "$(dirname "$0")/measure_compose.sh"
 # shellcheck source=measure_engine.sh
 source "$(dirname "$0")/measure_engine.sh"
+# shellcheck source=measure_guard.sh
+source "$(dirname "$0")/measure_guard.sh"
 # shellcheck source=measure_network.sh
 source "$(dirname "$0")/measure_network.sh"
 # shellcheck source=measure_ssh.sh
@@ -27,6 +29,9 @@ make_user() {
     mount -t tmpfs -o mode=755 tmpfs /run
     mount -t tmpfs tmpfs /tmp
     mount -t tmpfs tmpfs /dev/shm
+    # An ordinary machine lets everyone use FUSE.
+    mknod -m 666 /run/fuse c 10 229
+    mount --bind /run/fuse /dev/fuse
     mount --make-rshared /
     rm -f /etc/resolv.conf
     # The peer looks a name up at each start. That must fail at once, or it would be timed waiting.
@@ -167,6 +172,7 @@ report() {
     [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows
     [[ ! -e $work/network-direct-connect ]] || network_rows
+    [[ ! -e $work/guard ]] || guard_rows
 }
 
 cd /
