@@ -8,7 +8,7 @@ pub mod in_box;
 mod key;
 mod wildcard;
 
-pub use host::{File, Options, Setup, Sources};
+pub use host::{File, Options, Setup, Sources, syntax};
 
 /// Where the box finds the files and links of this crate.
 pub const DIR: &str = "/.lbox/git";

@@ -42,7 +42,9 @@ impl Parts<'_> {
             },
             output: output.into(),
         };
-        container.start(stage)
+        let init = container.start(stage)?;
+        crate::rootfs::workspace::guard::check_arrival(root, init.pid)?;
+        Ok(init)
     }
 }
 

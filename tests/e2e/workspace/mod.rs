@@ -1,5 +1,12 @@
 //! The git guard, masks, review mode and `lbox run`.
 
+mod commits;
+mod guard;
+mod guard_faults;
+mod names;
+mod run;
+mod watch;
+
 use crate::rig::{DEBIAN, Project, World, json};
 
 /// A project whose image has git, with `README.md` and its configuration committed on `main`. No box runs yet.

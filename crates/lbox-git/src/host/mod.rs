@@ -3,7 +3,7 @@
 mod config;
 mod files;
 mod signing;
-mod syntax;
+pub mod syntax;
 
 use std::path::{Path, PathBuf};
 

@@ -18,6 +18,7 @@ mod network;
 mod options;
 mod port_rules;
 mod private;
+mod run;
 #[cfg(test)]
 mod tests;
 mod wishes;
@@ -34,10 +35,11 @@ pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;
 use self::ledger::{Ledger, Phase};
+pub use self::run::Run;
 use self::wishes::Wishes;
 use crate::{
-    Decision, Decisions, Grant, Host, ImageFacts, Limits, Plan, Project, Request, Requirements, Source,
-    State, Task,
+    Decision, Decisions, Grant, Host, ImageFacts, Limits, Mask, MaskLists, Plan, Project, Request,
+    Requirements, Source, State, Task,
 };
 
 #[derive(Debug, Clone)]
@@ -101,6 +103,12 @@ pub fn survey(
     host: &Host,
     decisions: &Decisions,
 ) -> Result<Survey> {
+    if let Some(run) = &project.run {
+        let Planned { plan, requests, .. } =
+            run::plan((project, run), image, (host, decisions), Phase::Survey)?;
+        let (limits, (initialize, unset)) = (Limits::of(project, &plan), Default::default());
+        return Ok(Survey { requests, initialize, limits, unset, saw_image: false, saw_build: false });
+    }
     let ledger = Ledger::new(host, decisions, Phase::Survey);
     let (plan, _) = assemble(project, image, &ledger)?;
     let entries = ledger.close()?;
@@ -123,6 +131,9 @@ pub fn plan(
     host: &Host,
     decisions: &Decisions,
 ) -> Result<Planned> {
+    if let Some(run) = &project.run {
+        return run::plan((project, run), image, (host, decisions), Phase::Start);
+    }
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let (plan, requirements) = assemble(project, image, &ledger)?;
     let entries = ledger.close()?;
@@ -160,6 +171,11 @@ fn assemble(
         env_probe: environment::probe(&wishes),
         main_command: lifecycle::main_command(&wishes, ledger)?,
         mounts: mounts.granted,
+        workspace: crate::Workspace {
+            review: project.review,
+            guard: !project.review && settings.git_guard != Some(false),
+            ..Default::default()
+        },
         kernel,
         network: network::network(&wishes, ledger)?,
         services: wishes.services(ledger),
@@ -177,6 +193,15 @@ fn assemble(
         compose::own::forward_ports(&wishes, &mut compose, &mut plan.network.ports, ledger);
         plan.compose = Some(compose);
     }
+    let is_mounted = |root: &_| plan.binds().any(|(source, _)| std::path::Path::starts_with(root, source));
+    let git_root = project.git_root.as_deref().filter(|root| is_mounted(root));
+    plan.workspace.root = git_root.unwrap_or(&project.folder).into();
+    let mut masks = MaskLists::in_force(project, ledger.host)?;
+    for team in &wishes.merged.lbox {
+        masks.add(Mask::Hidden, &team.value.hidden.join("\n"));
+        masks.add(Mask::ReadOnly, &team.value.read_only.join("\n"));
+    }
+    (plan.workspace.hidden, plan.workspace.read_only) = (masks.hidden, masks.read_only);
     wishes.name_the_unsupported(ledger);
     Ok((plan, Requirements(wishes.merged.host_requirements)))
 }

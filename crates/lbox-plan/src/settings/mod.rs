@@ -31,7 +31,11 @@ pub struct Settings {
     pub dotfiles: Option<Dotfiles>,
     /// Relative to the remote user's home.
     pub keep_home: Vec<String>,
+    /// Lines in gitignore syntax, as is `read_only`.
+    pub hidden: Vec<String>,
+    pub read_only: Vec<String>,
     pub ssh_agent: Option<bool>,
+    pub git_guard: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
     pub engine: EngineSettings,
@@ -136,6 +140,8 @@ impl Settings {
         append(&mut self.mounts, layer.mounts.into_iter().map(|mount| mount.0));
         append(&mut self.extensions, layer.extensions);
         append(&mut self.keep_home, layer.keep_home.into_iter().map(|path| path.0));
+        self.hidden.extend(layer.hidden);
+        self.read_only.extend(layer.read_only);
         self.env.extend(layer.env.into_iter().map(|(name, value)| (name.0, value)));
         self.features.extend(layer.features);
         if let Some(dotfiles) = layer.dotfiles {
@@ -143,6 +149,7 @@ impl Settings {
         }
 
         self.ssh_agent = layer.ssh_agent.or(self.ssh_agent);
+        self.git_guard = layer.git_guard.or(self.git_guard);
         self.network.mode = layer.network.mode.or(self.network.mode);
         append(&mut self.network.allow, layer.network.allow);
         append(&mut self.network.allow_public, layer.network.allow_public);

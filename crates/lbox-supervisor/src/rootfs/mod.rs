@@ -15,6 +15,7 @@ pub(crate) mod system;
 mod tools;
 mod trust;
 pub(crate) mod volumes;
+pub(crate) mod workspace;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -28,6 +29,7 @@ use lbox_base::{Report, Result};
 use lbox_plan::{Plan, Service};
 use lbox_runtime::fs::{Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
+use lbox_workspace::masks::Sentry;
 use mounts::{Mounter, Sources};
 use siblings::SiblingRoot;
 use sockets::Sockets;
@@ -52,6 +54,8 @@ pub(crate) struct Rootfs {
     pub listeners: BTreeMap<Service, UnixListener>,
     /// In the order of the Plan's.
     pub siblings: Vec<SiblingRoot>,
+    /// Tells when a hidden or read-only path is so no longer.
+    pub sentry: Option<Sentry>,
     trust: Trust,
     _volume_locks: Vec<File>,
 }
@@ -73,8 +77,10 @@ impl Rootfs {
         let services = plan.services.iter().chain(&[Service::Browser, Service::Status]);
         let listeners = services.map(listen).collect::<Result<_>>()?;
 
+        let (binds, sentry) = binds.protect((launch, dir, stage), notices)?;
         let mut sources = Sources { binds, sockets, volumes: Volumes::new(launch, dir, ids)?, ids };
-        let mounts = sources.open(&plan.mounts, (&root, stage), Mounter::DevContainer(&account))?;
+        let mut mounts = sources.open(&plan.mounts, (&root, stage), Mounter::DevContainer(&account))?;
+        workspace::guard::add_main_repository(plan, stage, &mut mounts)?;
 
         let tools = Tools::create(stage)?;
         let system = System::of(plan, ids);
@@ -100,9 +106,8 @@ impl Rootfs {
             let assembled = SiblingRoot::assemble(sibling, (launch, dir, stage), &mut sources, &mut mapping);
             siblings.push(assembled.map_err(|report| report.during(step))?);
         }
-        notices.append(&mut sources.binds.notices);
         let _volume_locks = sources.volumes.into_locks();
-        Ok(Self { root, ids, account, read_only, tools, listeners, siblings, trust, _volume_locks })
+        Ok(Self { root, ids, account, read_only, tools, listeners, siblings, sentry, trust, _volume_locks })
     }
 
     /// Has the dev container and every service trust these authorities too. Gives notices for the user.

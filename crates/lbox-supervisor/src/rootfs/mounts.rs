@@ -1,24 +1,26 @@
 //! The mounts that a Plan asks for, in any of a box's containers.
 
+use std::collections::VecDeque;
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use lbox_base::{Context, Result};
+use lbox_base::{Context, Report, Result};
 use lbox_plan::{MountSource, TextFile};
 use lbox_runtime::fs::{Kind, Mount, Root, Stage};
 use lbox_runtime::ids::{Account, BOX_IDS, RemoteIds};
 
+use super::in_home;
 use super::pin::Pins;
 use super::sockets::Sockets;
 use super::volumes::Volumes;
-use super::{Binds, in_home};
 
 /// Where the mounts of a box come from.
 #[derive(Debug)]
 pub(super) struct Sources<'a> {
-    pub binds: Binds,
+    /// One for each bind of the Plan, in its order.
+    pub binds: VecDeque<Mount>,
     pub sockets: Sockets,
     pub volumes: Volumes<'a>,
     pub ids: RemoteIds,
@@ -57,7 +59,9 @@ impl Sources<'_> {
                 Mounter::Sibling(name) => (wanted.target.clone(), Some(name)),
             };
             let mount = match &wanted.source {
-                MountSource::Bind(_) => self.binds.next()?,
+                MountSource::Bind(_) => {
+                    self.binds.pop_front().ok_or_else(|| Report::new("a mount's source was not opened"))?
+                }
                 MountSource::Socket(service) => self.sockets.one(*service)?,
                 MountSource::Tmpfs { size, mode, exec } => {
                     Mount::tmpfs(self.ids.in_outer(0, 0), mode.unwrap_or(0o1777), *size, *exec)?
@@ -88,6 +92,11 @@ fn text_file(path: &Path, wanted: &TextFile, ids: RemoteIds) -> io::Result<Mount
 }
 
 impl Mounts {
+    pub fn add(&mut self, target: String, mount: Mount, read_only: bool) {
+        self.0.push(Opened { target, mount, read_only });
+        self.0.sort_by_key(|opened| opened.target.matches('/').count());
+    }
+
     /// Makes the `folders` that commands start in, too. Gives the mounts that must arrive read-only.
     pub fn attach<'a>(
         self,

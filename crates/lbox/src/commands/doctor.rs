@@ -108,7 +108,9 @@ fn check_all(context: &Context) -> Vec<Check> {
     checks.extend([
         Check::after("a trial box", can_try, || trial_box(context)),
         Check::after("compose networks", can_try, || Outer::run(data, compose_networks)).optional(),
+        Check::after("landlock", can_try, || Outer::run(data, landlock)).optional(),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
+        Check::after("git guard", can_try, || git_guard(context)).optional(),
         Check::new("editor", editor(context)).optional(),
         Check::new("desktop editors", desktop_editors(context)).optional(),
         Check::new("podman", podman(context)).optional(),
@@ -163,6 +165,25 @@ fn compose_networks() -> Result<String> {
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
     lbox_net::link::Switch::new()?.add_bridge("trial")?;
     Ok("bridges work".into())
+}
+
+fn landlock() -> Result<String> {
+    if lbox_supervisor::confinement::confine_gateway()? {
+        return Ok("confines the gateway".into());
+    }
+    Err(Report::new("the kernel has none, so only its own user id confines the gateway")
+        .or_hint("add `landlock` to the kernel's `lsm=` boot parameter"))
+}
+
+fn git_guard(context: &Context) -> Result<String> {
+    if context.settings(None).unwrap_or_default().git_guard == Some(false) {
+        return Err(Report::new("off, so a box can change git's config and hooks")
+            .or_hint("remove `git_guard = false` from your settings"));
+    }
+    let device = || lbox_workspace::guard::open_device().map(|_| "/dev/fuse can be opened".to_owned());
+    let step = "git's config and hooks are only made read-only: cannot open /dev/fuse";
+    Outer::run(&context.dirs.data, || device().context(step))
+        .map_err(|report| report.or_hint("sudo modprobe fuse && sudo chmod 666 /dev/fuse"))
 }
 
 /// Starts a box on the host image, in a data folder of its own, and removes it.
