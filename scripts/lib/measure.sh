@@ -13,6 +13,8 @@ source "$(dirname "$0")/measure_engine.sh"
 source "$(dirname "$0")/measure_guard.sh"
 # shellcheck source=measure_network.sh
 source "$(dirname "$0")/measure_network.sh"
+# shellcheck source=measure_review.sh
+source "$(dirname "$0")/measure_review.sh"
 # shellcheck source=measure_run.sh
 source "$(dirname "$0")/measure_run.sh"
 # shellcheck source=measure_ssh.sh
@@ -174,6 +176,7 @@ report() {
     [[ ! -e $work/sshd_config ]] || ssh_rows
     [[ ! -e $work/engine.conf ]] || engine_rows
     [[ ! -e $work/network-direct-connect ]] || network_rows
+    [[ ! -e $home/review-100 ]] || review_rows
     [[ ! -e $home/bwrap-run.json ]] || run_rows
     [[ ! -e $work/guard ]] || guard_rows
 }
