@@ -24,6 +24,8 @@ use crate::protocol::{Amendment, Description, Launch, Request, RunState, Tool, V
 pub struct Running {
     dir: BoxDir,
     channel: Channel,
+    /// A throw-away box ends when this closes.
+    tether: Option<Channel>,
 }
 
 /// A command for one of the binary's hidden roles, in a session of its own.
@@ -46,7 +48,7 @@ impl Running {
     /// Gives `None` if the box is stopped.
     pub fn find(dir: &BoxDir) -> Result<Option<Self>> {
         match dir.connect(Socket::Control) {
-            Ok(stream) => Ok(Some(Self { dir: dir.clone(), channel: stream.into() })),
+            Ok(stream) => Ok(Some(Self { dir: dir.clone(), channel: stream.into(), tether: None })),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {
                 Ok(None)
             }
@@ -70,7 +72,7 @@ impl Running {
         let notices = answer.context("the supervisor ended while it started the box")??;
         let running =
             Self::find(dir)?.ok_or_else(|| Report::new("the box stopped at once").or_hint("see `lbox logs`"));
-        Ok((running?, notices))
+        Ok((Self { tether: dir.is_run().then_some(channel), ..running? }, notices))
     }
 
     pub fn describe(&self) -> Result<Description> {
@@ -139,6 +141,15 @@ impl Running {
     /// Returns when no process of the box is left. It uses a signal, which every version understands.
     pub fn stop(self) -> Result<()> {
         self.end()
+    }
+
+    /// Ends a throw-away box, and returns when none of its commands and files is left.
+    pub fn release(&mut self) {
+        if let Some(tether) = self.tether.take() {
+            let _ = rustix::net::shutdown(&tether, rustix::net::Shutdown::Write);
+            // The supervisor closes its end last.
+            let _ = tether.receive::<()>();
+        }
     }
 
     fn end(&self) -> Result<()> {

@@ -137,6 +137,11 @@ pub fn loopback_only() -> Result<(), LinkError> {
         .map_err(failed("set up the box's loopback"))
 }
 
+/// Like [`loopback_only`], for another network namespace.
+pub fn loopback_only_in(box_netns: BorrowedFd<'_>) -> Result<(), LinkError> {
+    inside(box_netns, || Routing::open()?.bring_up("lo")).map_err(failed("set up the box's loopback"))
+}
+
 fn set_up_gateway(routing: &mut Routing) -> io::Result<()> {
     tune(&format!("ipv6/conf/{GATEWAY_INTERFACE}/disable_ipv6"), "1");
     // The kernel refuses a closed station's datagrams. It must do so every time, or clients would wait.

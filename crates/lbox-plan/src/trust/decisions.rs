@@ -75,6 +75,13 @@ impl Decisions {
         Self { unanswered: State::Declined, ..Self::none(dirs, folder) }
     }
 
+    /// With no answer but those about the project's own folder.
+    pub(crate) fn about_the_folder(&self) -> Self {
+        let mut own = self.clone();
+        own.decisions.retain(|decision| matches!(decision.grant, Grant::Folder { .. }));
+        own
+    }
+
     pub fn list(&self) -> &[Decision] {
         &self.decisions
     }

@@ -7,6 +7,7 @@ mod clients;
 mod idle;
 mod launch;
 mod log;
+mod lost_mask;
 mod serve;
 
 use lbox_base::{Channel, Context, Report, Result};
@@ -27,10 +28,14 @@ pub fn run() -> Result<()> {
         Ok((supervisor, notices)) => (Some(supervisor), Ok(notices)),
         Err(report) => (None, Err(report)),
     };
-    // If the caller has died, nobody would finish setting the box up.
-    caller.send(&answer).context("the caller has gone")?;
-    drop(caller);
-    supervisor.map_or(Ok(()), serve::Supervisor::serve)
+    let answered = caller.send(&answer).context("the caller has gone");
+    let Some(mut supervisor) = supervisor else { return answered };
+    supervisor.caller = Some(caller).filter(|_| supervisor.dir.is_run());
+    // If the caller has died, nobody would finish setting the box up. A run finds that out, and cleans up.
+    if supervisor.caller.is_none() {
+        answered?;
+    }
+    supervisor.serve()
 }
 
 fn start(launch: Launch, steward: Channel) -> Result<(serve::Supervisor, Vec<String>)> {

@@ -7,7 +7,7 @@ use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
 use lbox_audit::Event;
-use lbox_base::{Channel, Context, Result};
+use lbox_base::{Channel, Context, Dirs, Result};
 use lbox_runtime::container::Init;
 use lbox_runtime::fs::Stage;
 use lbox_runtime::ids::Namespaces;
@@ -29,6 +29,8 @@ use crate::rootfs::Rootfs;
 
 #[derive(Debug)]
 pub(super) struct Supervisor {
+    pub dirs: Dirs,
+    pub name: String,
     pub dir: BoxDir,
     pub description: Description,
     pub init: Init,
@@ -41,7 +43,9 @@ pub(super) struct Supervisor {
     pub namespaces: Namespaces,
     pub engine: Option<Engine>,
     pub conductor: Option<Conductor>,
-    pub _held: (File, Network),
+    /// The command of a throw-away box, which ends with it.
+    pub caller: Option<Channel>,
+    pub _held: (File, Option<Network>),
 }
 
 pub(super) fn catch_signals() -> Result<SignalFd> {
@@ -54,6 +58,9 @@ pub(super) fn catch_signals() -> Result<SignalFd> {
 impl Supervisor {
     pub fn serve(mut self) -> Result<()> {
         let reason = self.serve_until_stop();
+        if self.dir.is_run() {
+            return self.throw_away();
+        }
         // From here on, others find the box stopped, and wait for this process to end.
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
         let deadline = Instant::now() + STOP_GRACE + Duration::from_secs(1);
@@ -76,6 +83,12 @@ impl Supervisor {
         Ok(())
     }
 
+    /// Whatever the command has left in the background is killed, since it could still write files.
+    fn throw_away(self) -> Result<()> {
+        let _ = self.init.kill();
+        self.dir.throw_away_own()
+    }
+
     fn serve_until_stop(&mut self) -> &'static str {
         let mut clients: Vec<Client> = Vec::new();
         let mut has_had_client = false;
@@ -94,10 +107,12 @@ impl Supervisor {
             // `ready` is read below in this order.
             let sockets: Vec<_> = [self.steward.as_fd(), self.control.as_fd()]
                 .into_iter()
+                .chain(self.caller.as_ref().map(AsFd::as_fd))
                 .chain(clients.iter().map(|client| client.channel.as_fd()))
                 .chain(self.engine.as_ref().and_then(Engine::watched))
                 .collect();
             let mut ready = self.wait(&sockets, watches_editor.then_some(CHECK_INTERVAL)).into_iter();
+            self.heed_sentry();
             self.log.collect();
 
             if self.asked_to_stop() {
@@ -111,6 +126,9 @@ impl Supervisor {
                 idle.note_use();
             }
             let has_caller = ready.next() == Some(true);
+            if self.caller.is_some() && ready.next() == Some(true) {
+                return "its command ended";
+            }
             clients.retain_mut(|client| ready.next() != Some(true) || client.answer(self).is_ok());
             if ready.next() == Some(true) && self.engine.as_mut().is_some_and(Engine::attend) {
                 // If it has gone, the next round finds that.
@@ -135,6 +153,7 @@ impl Supervisor {
     fn wait(&self, sockets: &[BorrowedFd<'_>], limit: Option<Duration>) -> Vec<bool> {
         let all = sockets.iter().copied().chain([self.signals.as_fd()]).chain(self.log.pipes());
         let all = all.chain(self.conductor.iter().flat_map(Conductor::watched));
+        let all = all.chain(self.rootfs.sentry.as_ref().map(AsFd::as_fd));
         let limit = limit.into_iter().chain(self.conductor.as_ref().and_then(Conductor::patience)).min();
         let mut fds: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
         // After an error nothing is ready, and the caller comes round again.
@@ -153,7 +172,7 @@ impl Supervisor {
             !self.engine.as_mut().is_some_and(|engine| engine.reaped(*pid, &mut self.log))
                 && !self.conductor.as_mut().is_some_and(|conductor| conductor.reaped(*pid))
         })?;
-        Some(if needed == self.init.pid { "its init ended" } else { "its gateway ended" })
+        Some(if needed == self.init.pid { "its init ended" } else { "its gateway or its git guard ended" })
     }
 
     /// The steward speaks only to say where the engine comes from.
@@ -181,6 +200,7 @@ impl Supervisor {
                 return;
             }
             self.wait(&[], None);
+            self.heed_sentry();
             self.log.collect();
             self.asked_to_stop();
         }
@@ -189,6 +209,7 @@ impl Supervisor {
     fn await_ends(&mut self, mut inits: Vec<Pid>, deadline: Instant) {
         while let Some(left) = deadline.checked_duration_since(Instant::now()).filter(|_| !inits.is_empty()) {
             self.wait(&[], Some(left));
+            self.heed_sentry();
             self.log.collect();
             self.asked_to_stop();
             std::iter::from_fn(reap).for_each(|ended| inits.retain(|pid| *pid != ended));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lbox_base::Result;
 use lbox_plan::Plan;
-use lbox_runtime::fs::{Root, Stage};
+use lbox_runtime::fs::{Mount, Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
 
 use super::layout::{Image, Layout, Mapping, Owners, overlay};
@@ -51,7 +51,9 @@ impl Files {
         if let Some(previous) = on_record.filter(|_| is_new) {
             kept::carry_over(&launch.plan, &dir.files(previous), &root, &layout.home, notices)?;
         }
-        layout.save_if_changed(before.as_ref(), &files)?;
+        if launch.record.project.run.is_none() {
+            layout.save_if_changed(before.as_ref(), &files)?;
+        }
         if before.is_some() {
             replace_lost_users(&mut launch.plan, &root, layout.ids, notices);
         }
@@ -88,6 +90,13 @@ fn remote_user(launch: &Launch, root: &Root) -> Result<Account> {
     root.account(&launch.plan.remote_user, &[]).map_err(|report| report.during("cannot use remoteUser"))
 }
 
+/// The host image has no layers, so files that need not last need no overlay.
+fn in_memory(stage: &Stage, ids: RemoteIds) -> Result<Root> {
+    let place = stage.dir("merged")?;
+    Mount::tmpfs(ids.in_outer(0, 0), 0o755, None, true)?.attach_at(&place)?;
+    Root::open(&place)
+}
+
 fn mount_host(
     launch: &Launch,
     files: &Path,
@@ -103,7 +112,10 @@ fn mount_host(
             Layout { ids: RemoteIds::of(&account)?, owners: Owners::Reowned, home: account.home }
         }
     };
-    let root = overlay(files, stage, &[], &layout)?;
+    let root = match launch.record.project.run {
+        Some(_) => in_memory(stage, layout.ids)?,
+        None => overlay(files, stage, &[], &layout)?,
+    };
     if before.is_none() {
         host_image::populate(&root, user, layout.ids)?;
     }

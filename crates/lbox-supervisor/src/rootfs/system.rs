@@ -130,12 +130,12 @@ impl<'a> System<'a> {
 /// Adds what a dev container has in `/.lbox`.
 pub(super) fn fill_own_dir(root: &Root, launch: &Launch, dir: &BoxDir) -> Result<()> {
     root.mount_over("/.lbox/run", &Mount::tmpfs((HOST_USER, HOST_USER), 0o700, SMALL, false)?)?;
-    let editor = dir.path().join("editor");
-    Dirs::create_private(&editor)?;
-    root.mount_over(
-        EDITOR_DATA,
-        &File::open(editor).and_then(Mount::bind_open).context("cannot bind a folder")?,
-    )?;
+    if !dir.is_run() {
+        let editor = dir.path().join("editor");
+        Dirs::create_private(&editor)?;
+        let editor = File::open(editor).and_then(Mount::bind_open).context("cannot bind a folder")?;
+        root.mount_over(EDITOR_DATA, &editor)?;
+    }
     if let RootSource::Host { .. } = launch.root {
         super::host_image::explain_sudo(root)?;
     }

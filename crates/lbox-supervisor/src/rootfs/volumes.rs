@@ -16,7 +16,7 @@ use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 
 use crate::Launch;
-use crate::boxes::{BoxDir, remove_all};
+use crate::boxes::{BoxDir, Homes, remove_all};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct VolumeFile {
@@ -110,6 +110,7 @@ impl<'a> Volumes<'a> {
             VolumeScope::Anonymous => self.dir.files(self.launch.record.generation).join("volumes"),
             VolumeScope::Sibling => self.dir.path().join("service-volumes"),
             VolumeScope::Project => self.dir.project_volumes(),
+            VolumeScope::Home => Homes(&self.launch.dirs).path(),
             VolumeScope::Shared => self.launch.dirs.data.join("volumes/shared"),
         }
     }

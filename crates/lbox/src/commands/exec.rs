@@ -94,18 +94,9 @@ impl Options {
 
         let event = record::command(origin, &process.argv, Some(&process.user), self.service.as_deref());
         record::note(&remote.dir, &event);
-        let exit = attach(&remote, process);
-        if let Ok(Exit::Signal(number)) = exit
-            && i32::from(number) == Signal::SIGINT as i32
-        {
-            // A shell ends its script or loop on Ctrl-C only if the command died of that signal.
-            let _ = raise(Signal::SIGINT);
-        }
-        let status = exit.map(Exit::status).unwrap_or_else(|StartError { status, report }| {
-            output::error(&report);
-            status.clamp(125, 127)
-        });
+        let status = status(attach(&remote, process));
         if status != 0 {
+            crate::masks::tell_of_stops(&context.dirs);
             remote.explain_refusals(since);
         }
         Ok(status)
@@ -118,6 +109,20 @@ impl Options {
         };
         Ok(Process { directory: place_in_box(remote, here), ..process })
     }
+}
+
+/// What lbox exits with. It does not return if the command died of Ctrl-C.
+pub(super) fn status(exit: Result<Exit, StartError>) -> u8 {
+        if let Ok(Exit::Signal(number)) = exit
+            && i32::from(number) == Signal::SIGINT as i32
+        {
+            // A shell ends its script or loop on Ctrl-C only if the command died of that signal.
+            let _ = raise(Signal::SIGINT);
+        }
+        exit.map(Exit::status).unwrap_or_else(|StartError { status, report }| {
+            output::error(&report);
+            status.clamp(125, 127)
+        })
 }
 
 /// Where the box sees a folder of the project. The project's own folder is the workspace.
@@ -134,7 +139,7 @@ fn place_in_box(remote: &Remote, folder: &Path) -> PathBuf {
         .unwrap_or_else(|| plan.workspace_folder.clone().into())
 }
 
-fn variable(text: &str) -> Result<(String, String), String> {
+pub(super) fn variable(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some(("", _)) => Err("the name is missing".into()),
         Some((name, value)) => Ok((name.into(), value.into())),

@@ -73,9 +73,13 @@ impl<'a> Mounter<'a> {
     }
 
     fn resolve(&self, written: &str) -> Result<Resolved, Error> {
-        Resolved::new(
-            &self.wishes.project.folder.join(expand_home(Path::new(written), &self.ledger.host.home)),
-        )
+        let project = self.wishes.project;
+        let folder = project
+            .run
+            .as_ref()
+            .filter(|_| project.config.is_none())
+            .map_or(&project.folder, |run| &run.folder);
+        Resolved::new(&folder.join(expand_home(Path::new(written), &self.ledger.host.home)))
     }
 
     fn add(&mut self, wanted: &Wanted) -> Result<(), Error> {

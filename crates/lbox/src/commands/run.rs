@@ -1,0 +1,96 @@
+//! `lbox run`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use clap::Args;
+use lbox_base::Result;
+use lbox_plan::{Env, Project};
+use lbox_supervisor::boxes::BoxDir;
+
+use super::{exec, home};
+use crate::context::Context;
+use crate::process::attach;
+use crate::start::{Mode, ProjectFlags, Throwaway, read_project};
+use crate::{output, watched};
+
+/// Run one command in a throw-away box that sees only the current folder
+///
+/// The box has an empty home and a clean environment. Nothing in a devcontainer.json runs or is
+/// granted, but its limits hold. The exit status is the command's: 126 if it cannot be run, 127 if it
+/// is not found, and 125 if lbox itself fails.
+#[derive(Debug, Args)]
+pub struct Run {
+    /// What the command may reach
+    #[arg(long, value_name = "MODE")]
+    net: Option<Mode>,
+    /// Show the folder read-only
+    #[arg(long)]
+    read_only: bool,
+    /// Use this image [default: `host`, the host's own programs]
+    #[arg(long, value_name = "REF")]
+    image: Option<String>,
+    /// Set a variable; a name alone passes the host's value
+    #[arg(short, long, value_name = "NAME[=VALUE]", value_parser = exec::variable)]
+    env: Vec<(String, String)>,
+    /// Mount more, as SOURCE:TARGET[:ro] or as Docker's --mount takes it
+    #[arg(long, value_name = "SPEC")]
+    mount: Vec<String>,
+    /// Use the home of this name, which persists; see `lbox home`
+    #[arg(long, value_name = "NAME", value_parser = home::name)]
+    home: Option<String>,
+    /// Take the limits from this devcontainer.json
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Accept a folder that holds more than a project, such as your home
+    #[arg(long)]
+    trust: bool,
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Run {
+    pub fn run(&self, context: &Context) -> Result<u8> {
+        let throwaway = Throwaway::start(context, self.project(context)?, self.trust)?;
+        let (remote, since) = (&throwaway.remote, SystemTime::now());
+        let mut process = remote.process_as(&remote.plan().remote_user, Env::new(), &self.command);
+        process.env.extend(self.env.iter().cloned());
+        let exit = attach(remote, process);
+        if !exit.as_ref().is_ok_and(|exit| exit.status() == 0) {
+            crate::masks::tell_of_stops(&context.dirs);
+            remote.explain_refusals(since);
+            if self.net.is_none() && remote.record.project.is_offline_run() {
+                output::notice(
+                    "the command had no network, as this project's box has none; --net changes that",
+                );
+            }
+        }
+        let dir = remote.dir.clone();
+        drop(throwaway);
+        watched::tell_of_run(&context.dirs, dir.id());
+        Ok(exec::status(exit))
+    }
+
+    /// The project's box may have edited the configuration, so the one that it was made with counts.
+    fn project(&self, context: &Context) -> Result<Project> {
+        let folder = context.project_folder()?;
+        let made = BoxDir::nearest(&context.dirs, &context.here, context.label.as_deref())?
+            .map(|(_, record)| record.project);
+        let project = match made.filter(|_| self.config.is_none()) {
+            Some(project) => project,
+            None => {
+                let flags = ProjectFlags { config: self.config.clone(), ..ProjectFlags::default() };
+                read_project(&folder, &flags, None)?
+            }
+        };
+        let run = lbox_plan::Run {
+            folder: context.here.clone(),
+            read_only: self.read_only,
+            mounts: self.mount.clone(),
+            home: self.home.clone(),
+        };
+        let net = self.net.map(Into::into).or(project.net);
+        Ok(Project { image: self.image.clone(), net, run: Some(run), ..project })
+    }
+}

@@ -1,0 +1,128 @@
+//! `lbox run` and `lbox home`.
+
+use nix::sys::signal::Signal;
+
+use super::on_host;
+use crate::rig::{BUSYBOX, PUBLIC_ADDRESS, Project, Run, Server, World, json, wait_until};
+
+fn run(project: &Project, flags: &[&str], script: &str) -> Run {
+    project.lbox(["run"]).args(flags).args(["--", "sh", "-c", script])
+}
+
+/// The folders and locks of boxes.
+fn stored(project: &Project) -> String {
+    on_host(project, "cd ~/.local/share/lbox; find boxes locks -mindepth 1 -maxdepth 1")
+}
+
+fn wait_for_no_process(world: &World) {
+    wait_until("the run's processes to end", || {
+        ["lbox internal", "sleep 600"].iter().all(|text| world.processes_with(text).is_empty())
+    });
+}
+
+#[test]
+fn a_run_sees_its_folder_alone_and_acts_like_a_local_command() {
+    let world = World::new();
+    let project = world.folder("app");
+    world.user.write(&world.user.home.join("private"), "canary\n");
+    project.write("extra/file", "extra\n");
+    world.settings("mounts = ['~/private:/private']\n[env]\nPERSONAL = 'canary'\n");
+    let offline = ["--net", "none"];
+
+    let output = run(&project, &offline, "tr a-z A-Z | tee made; touch ~/gone").stdin("in\n").ok();
+    assert_eq!((&*output.stdout, &*output.stderr, &*project.read("made")), ("IN\n", "", "IN\n"));
+    let script = "echo $A,$B,$HOST_ONLY,$PERSONAL; ls ~ /sys/class/net /private; cat /more/file";
+    let flags = ["--net", "none", "-e", "A=1", "--env", "B", "--mount", "./extra:/more:ro"];
+    let output = run(&project, &flags, script).env("B", "2").env("HOST_ONLY", "canary").ok();
+    assert!(output.stdout.starts_with("1,2,,\n") && !output.stdout.contains("gone"), "{output}");
+    output.prints("/sys/class/net:\nlo\nextra\n").says("cannot access '/private'");
+    run(&project, &["--read-only"], "rm made").fails().says("Read-only file system");
+    run(&project, &["--image", BUSYBOX], "touch /made; busybox | head -1; cat made").ok().prints("BusyBox");
+
+    assert_eq!(run(&project, &offline, "exit 7").fails().code, 7);
+    for (words, code) in [
+        (&["no-such-program"][..], 127),
+        (&["./made"], 126),
+        (&["--mount", "/missing:/there", "true"], 125),
+        (&["--home", "../up", "true"], 125),
+    ] {
+        assert_eq!(project.lbox(["run"]).args(words).fails().code, code, "{words:?}");
+    }
+    let in_home = || project.lbox(["run"]).dir(&world.user.home);
+    in_home().arg("true").fails().says("--trust");
+    in_home().args(["--trust", "cat", "private"]).ok().prints("canary");
+    assert_eq!(stored(&project), "");
+    wait_for_no_process(&world);
+}
+
+#[test]
+fn a_configuration_limits_a_run_and_gives_it_nothing() {
+    let world = World::new();
+    let _server = world.on_internet(|| Server::echo((PUBLIC_ADDRESS, 7000)));
+    let dial =
+        format!("bash -c 'exec 3<>/dev/tcp/{PUBLIC_ADDRESS}/7000; echo pong >&3; head -1 <&3 | grep pong'");
+    let config = json!({
+        "image": BUSYBOX,
+        "remoteUser": "dev",
+        "containerEnv": { "TOKEN": "${localEnv:TOKEN}" },
+        "postStartCommand": "echo >> started",
+        "customizations": { "lbox": { "network": { "mode": "allowlist" } } },
+    });
+    let project = world.project("app", config);
+    project.write("sub/own", "");
+    run(&project, &[], &dial).fails().says(PUBLIC_ADDRESS).says("lbox net allow");
+    run(&project, &["--net", "open"], &dial).ok().prints("pong");
+    run(&project, &[], "echo {} > .devcontainer/devcontainer.json").fails().says("Read-only");
+    assert!(!project.has("started"));
+
+    // The project's own box runs, has its grant, and edits the file.
+    project.lbox(["up", "--trust"]).env("TOKEN", "canary").ok();
+    let before = stored(&project);
+    project.configure(json!({ "image": BUSYBOX }));
+    assert_eq!(run(&project, &[], "echo $TOKEN").env("TOKEN", "canary").ok().stdout, "\n");
+    run(&project, &[], &format!("ls . ..; {dial}")).dir("sub").fails().prints(".:\nown\n\n..:\nsub\n");
+    project.sh("echo $TOKEN").ok().prints("canary");
+    project.lbox(["trust"]).env("TOKEN", "canary").ok().prints("TOKEN");
+    assert_eq!((stored(&project), project.read("started")), (before, "\n".into()));
+}
+
+#[test]
+fn a_named_home_lasts_and_nothing_else_does() {
+    let world = World::new();
+    let project = world.folder("app");
+    let (kept, forever) = (["--home", "tools"], "sleep 600 & echo ready; exec sleep 600");
+    run(&project, &kept, "echo kept > ~/note; sleep 600 &").ok();
+
+    let first = run(&project, &kept, forever).spawn();
+    first.expect("ready");
+    run(&world.folder("other"), &kept, "cat ~/note").ok().prints("kept");
+    run(&project, &[], "cat ~/note").fails();
+    assert_eq!(world.lbox(["home", "ls", "--json"]).ok().json(), json!(["tools"]));
+    world.lbox(["home", "rm", "tools"]).fails().says("a run is using");
+    assert_ne!(stored(&project), "");
+    first.signal(Signal::SIGKILL);
+    first.wait();
+    wait_for_no_process(&world);
+    assert_eq!(stored(&project), "");
+
+    let mut terminal = run(&project, &[], &format!("test -t 0 && {{ {forever}; }}")).terminal();
+    assert_eq!(terminal.expect("ready").send("\x03").wait(), 130);
+    assert_eq!(stored(&project), "");
+    wait_for_no_process(&world);
+
+    // With its supervisor gone too, the next run sweeps.
+    let last = run(&project, &["--image", BUSYBOX], forever).spawn();
+    last.expect("ready");
+    last.signal(Signal::SIGSTOP);
+    world.processes_with("internal supervisor").iter().for_each(|it| it.signal(Signal::SIGKILL));
+    last.signal(Signal::SIGKILL);
+    last.wait();
+    wait_for_no_process(&world);
+    assert_ne!(stored(&project), "");
+    run(&project, &[], "true").ok();
+    assert_eq!(stored(&project), "");
+
+    world.lbox(["home", "rm", "tools"]).ok();
+    world.lbox(["home", "rm", "tools"]).fails().says("no home called");
+    run(&project, &kept, "cat ~/note").fails();
+}
