@@ -61,6 +61,10 @@ pub enum Event {
     },
     Started,
     Stopped,
+    /// A hidden or read-only path is so no longer, which stops the box.
+    MaskLost {
+        reason: String,
+    },
     /// Something that lbox ran. Variables are left out.
     Command {
         /// `exec`, `shell`, `ssh`, `docker`, or a key such as `postCreateCommand`.
@@ -97,6 +101,20 @@ pub enum Event {
         host: String,
         port: u16,
     },
+    /// A file that the host may run by itself has changed. Nothing tells whether the box or the host did it.
+    FileChanged {
+        /// Relative to the workspace.
+        path: String,
+        change: FileChange,
+        why: String,
+        /// The watch was cut short, so this may have happened after the box stopped.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        late: bool,
+    },
+    /// Some such changes may be missing, or be found late.
+    WatchLimited {
+        reason: String,
+    },
     /// Connections, denials or uses of secrets that came too fast to be recorded one by one.
     Dropped {
         count: u64,
@@ -116,4 +134,12 @@ pub enum Verdict {
 pub enum RuleList {
     Allow,
     Deny,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FileChange {
+    Added,
+    Written,
+    Removed,
 }

@@ -15,13 +15,14 @@ pub enum Kind {
     Signature,
     Page,
     Secret,
+    File,
     Dropped,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Kind::*;
-        [Grant, Rule, Box, Command, Connection, Denial, Signature, Page, Secret, Dropped]
+        [Grant, Rule, Box, Command, Connection, Denial, Signature, Page, Secret, File, Dropped]
     };
 
     /// Whether a [`Event::Dropped`] may stand for events of this kind.
@@ -40,6 +41,7 @@ impl Kind {
             Self::Signature => "signature",
             Self::Page => "page",
             Self::Secret => "secret",
+            Self::File => "file",
             Self::Dropped => "dropped",
         }
     }
@@ -59,12 +61,13 @@ pub(crate) enum Class {
     Connections,
     Denials,
     Secrets,
+    Files,
 }
 
 impl Class {
-    pub(crate) const ALL: [Self; 9] = {
+    pub(crate) const ALL: [Self; 10] = {
         use Class::*;
-        [Routine, Answered, Unanswered, Covered, Runs, Commands, Connections, Denials, Secrets]
+        [Routine, Answered, Unanswered, Covered, Runs, Commands, Connections, Denials, Secrets, Files]
     };
 
     pub(crate) fn file(self, record: &Path) -> PathBuf {
@@ -78,12 +81,13 @@ impl Class {
             Self::Connections => "connections",
             Self::Denials => "denials",
             Self::Secrets => "secrets",
+            Self::Files => "files",
         })
     }
 
     pub(crate) fn size_limit(self) -> u64 {
         match self {
-            Self::Answered | Self::Connections => 4 << 20,
+            Self::Answered | Self::Connections | Self::Files => 4 << 20,
             Self::Runs => 64 << 10,
             _ => 1 << 20,
         }
@@ -101,11 +105,12 @@ impl Event {
             Self::UrlAnswered { .. } => Kind::Page,
             Self::Grant { .. } => Kind::Grant,
             Self::Rule { .. } | Self::Mode { .. } | Self::HostAnswered { .. } => Kind::Rule,
-            Self::Started | Self::Stopped => Kind::Box,
+            Self::Started | Self::Stopped | Self::MaskLost { .. } => Kind::Box,
             Self::Command { .. } => Kind::Command,
             Self::Connection { .. } => Kind::Connection,
             Self::Refused { .. } => Kind::Denial,
             Self::SecretUsed { .. } => Kind::Secret,
+            Self::FileChanged { .. } | Self::WatchLimited { .. } => Kind::File,
             Self::Dropped { .. } => Kind::Dropped,
         }
     }
@@ -136,11 +141,12 @@ impl Event {
                 (_, None) => Class::Routine,
             },
             Self::Grant { .. } | Self::Rule { .. } | Self::Mode { .. } => Class::Answered,
-            Self::Started | Self::Stopped => Class::Runs,
+            Self::Started | Self::Stopped | Self::MaskLost { .. } => Class::Runs,
             Self::Command { .. } => Class::Commands,
             Self::Connection { .. } | Self::Dropped { .. } => Class::Connections,
             Self::Refused { .. } => Class::Denials,
             Self::SecretUsed { .. } => Class::Secrets,
+            Self::FileChanged { .. } | Self::WatchLimited { .. } => Class::Files,
             Self::SignRequested { .. }
             | Self::KeysListed { .. }
             | Self::MessageRefused { .. }

@@ -18,7 +18,7 @@ mod words;
 
 pub use batch::{Batch, serve_gateway};
 pub use entry::{Entry, Unreadable, VERSION};
-pub use event::{Event, RuleList, Verdict};
+pub use event::{Event, FileChange, RuleList, Verdict};
 pub use files::append;
 pub use kind::Kind;
 pub use reader::{Reader, read};

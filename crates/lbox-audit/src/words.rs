@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use lbox_base::text;
 
-use crate::{Bytes, Event, Request, RuleList, Verdict};
+use crate::{Bytes, Event, FileChange, Request, RuleList, Verdict};
 
 /// One line that is safe to print.
 impl Display for Event {
@@ -41,6 +41,7 @@ impl Display for Event {
             }
             Self::Started => "the box started".into(),
             Self::Stopped => "the box stopped".into(),
+            Self::MaskLost { reason } => format!("the box must stop: {reason}"),
             Self::Command { origin, command, user, service } => {
                 format!("{origin}{}{}: {command}", part(" as", user), part(" in", service))
             }
@@ -53,6 +54,16 @@ impl Display for Event {
             ),
             Self::Refused { to, source, reason } => format!("refused {to}{source}: {reason}"),
             Self::SecretUsed { name, host, port } => format!("sent {name} to {host}:{port}"),
+            Self::FileChanged { path, change, why, late } => {
+                let change = match change {
+                    FileChange::Added => "added",
+                    FileChange::Written => "written",
+                    FileChange::Removed => "removed",
+                };
+                let when = if *late { "since the box last started" } else { "while the box ran" };
+                format!("{path:?} was {change} {when}: {why}")
+            }
+            Self::WatchLimited { reason } => format!("the watch on the workspace hit a limit: {reason}"),
             Self::Dropped { count } => format!("too many network events: {count} are missing here"),
         }))
     }

@@ -1,5 +1,5 @@
 //! The process that parses the box's traffic. It stays on the host's network, under a subordinate
-//! id with no capability.
+//! id with no capability, and under Landlock.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -195,7 +195,9 @@ fn confine() -> Result<()> {
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         Ok::<_, io::Error>(rustix::thread::set_no_new_privs(true)?)
     };
-    steps().context("cannot confine the gateway")
+    steps().context("cannot confine the gateway")?;
+    // Landlock is only a second line, and `lbox doctor` tells if the kernel lacks it.
+    crate::confinement::confine_gateway().map(drop)
 }
 
 fn dial_through(init: Channel) -> BoxDialer {

@@ -6,6 +6,7 @@
 pub mod boxes;
 mod client;
 mod compose;
+pub mod confinement;
 mod container;
 mod engine;
 pub mod gateway;

@@ -1,9 +1,12 @@
 //! The git guard, masks, review mode and `lbox run`.
 
+mod apply;
 mod commits;
 mod guard;
 mod guard_faults;
+mod masks;
 mod names;
+mod review;
 mod run;
 mod watch;
 

@@ -130,6 +130,11 @@ impl BoxDir {
         Ok(ids.into_iter().map(|id| Self { data: dirs.data.clone(), id }).collect())
     }
 
+    /// lbox's data folder.
+    pub fn data(&self) -> &Path {
+        &self.data
+    }
+
     pub fn id(&self) -> &str {
         &self.id
     }
@@ -215,7 +220,7 @@ impl BoxDir {
     }
 
     /// Waits until no supervisor runs, and keeps it so.
-    pub(crate) fn lock_run(&self) -> Result<File> {
+    pub fn lock_run(&self) -> Result<File> {
         self.take_lock("run", || ())
     }
 

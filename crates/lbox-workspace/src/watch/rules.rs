@@ -7,6 +7,7 @@ const AGENT: &str = "a coding agent runs what it names";
 const HOOKS: &str = "git's hooks run it";
 const SHELL: &str = "a shell runs it on entering the folder";
 const PACKAGES: &str = "it can make any call of a package manager run a program";
+const LINK: &str = "it stands in for a folder of settings, and where it leads is not watched";
 const CONTAINER: &str = "it says what a dev container may do, and can name a command for the host";
 
 /// Each counts in any folder, and so does all that lies below it.
@@ -40,8 +41,13 @@ pub fn host_runs(path: &Path) -> Option<&'static str> {
     })
 }
 
-/// Whether `path` is a folder such as `.vscode`. As a link, it would put all that it holds out of sight.
-pub(super) fn leads_to_rule(path: &Path) -> bool {
+/// lbox itself asks before a dev container's configuration counts, so a change to that is no news.
+pub(super) fn watched(path: &Path) -> Option<&'static str> {
+    host_runs(path).filter(|why| *why != CONTAINER).or_else(|| leads_to_rule(path).then_some(LINK))
+}
+
+/// Whether `path` names a folder such as `.vscode`. As a link, it puts all that it holds out of sight.
+pub fn leads_to_rule(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let is_folder_of = |rule: &str| rule.split_once('/').is_some_and(|(it, _)| it.as_bytes() == name);
     name.starts_with(b".") && rules().any(|(_, rule)| is_folder_of(rule))
@@ -66,7 +72,8 @@ mod tests {
 
     #[test]
     fn a_rule_holds_in_any_folder_and_for_whole_names_only() {
-        for path in [".envrc", "a/b/.envrc", ".vscode/tasks.json", ".husky/_/h", "sub/.git/config", ".ENVRC"] {
+        for path in [".envrc", "a/b/.envrc", ".vscode/tasks.json", ".husky/_/h", "sub/.git/config", ".ENVRC"]
+        {
             assert!(host_runs(Path::new(path)).is_some(), "{path}");
         }
         for path in ["", "src/main.rs", "x.envrc", ".vscode", ".vscode/extensions.json", ".gitignore"] {

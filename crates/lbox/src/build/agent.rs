@@ -32,7 +32,7 @@ impl Agent {
             project: Some(project.into()),
             audit,
         };
-        let steward = steward::spawn_for(&caller, dir.label(), &context.reach())?;
+        let steward = steward::spawn_for(&caller, dir.label(), &context.reach(), None)?;
         // The box's lock is held, so anything here was left by a build that was killed.
         let folder = context.dirs.data.join("agent").join(format!("build-{}", dir.id()));
         let _ = fs::remove_dir_all(&folder);

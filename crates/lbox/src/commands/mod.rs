@@ -1,8 +1,11 @@
 //! The command line, with a file for each command.
 
+pub mod apply;
 mod audit;
 mod build;
 mod config;
+mod diff;
+mod discard;
 mod docker;
 mod doctor;
 mod exec;
@@ -39,7 +42,7 @@ use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::init::BINARY;
 
 use crate::context::{self, Context};
-use crate::{agent, label, owner};
+use crate::{agent, label, masks, owner, watched};
 
 /// What `exec`, `shell` and `run` exit with when lbox itself fails, as Docker does.
 pub const OWN_FAILURE: u8 = 125;
@@ -67,6 +70,9 @@ enum Command {
     Run(run::Run),
     #[command(subcommand)]
     Home(home::Home),
+    Diff(diff::Diff),
+    Apply(apply::Apply),
+    Discard(discard::Discard),
     Ls(ls::Ls),
     Status(status::Status),
     Stop(stop::Stop),
@@ -115,15 +121,23 @@ impl Cli {
     pub fn run(self) -> Result<u8> {
         let done = |()| 0;
         let label = || self.label.clone().map_or_else(label::from_variable, |label| Ok(Some(label)));
+        // Editors run these two, and would hide the news.
+        let is_seen = !matches!(self.command, Command::Ssh(_) | Command::Docker(_));
+        let tell = |context: &Context| {
+            if is_seen {
+                masks::tell_of_stops(&context.dirs);
+                watched::tell_all(&context.dirs);
+            }
+        };
         // What needs no project still works in a folder that has been deleted.
         let anywhere = || match (&self.directory, env::current_dir()) {
             (None, Err(_)) => Context::new("/".into()),
-            _ => Ok(enter(self.directory.as_deref(), None)?.labelled(label()?)),
+            _ => Ok(enter(self.directory.as_deref(), None).inspect(tell)?.labelled(label()?)),
         };
         let enter = |project: Option<&Path>| -> Result<Context> {
             let typed =
                 context::as_typed(&self.directory.as_deref().into_iter().chain(project).collect::<PathBuf>());
-            let context = enter(self.directory.as_deref(), project)?.labelled(label()?);
+            let context = enter(self.directory.as_deref(), project).inspect(tell)?.labelled(label()?);
             context.refuse_planted_link(&typed).map(|()| context)
         };
         let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
@@ -138,6 +152,9 @@ impl Cli {
             Command::Shell(shell) => shell.run(&enter(None)?),
             Command::Run(run) => run.run(&enter(None)?),
             Command::Home(home) => home.run(&anywhere()?).map(done),
+            Command::Diff(diff) => diff.run(&enter(None)?).map(done),
+            Command::Apply(apply) => apply.run(&enter(None)?).map(done),
+            Command::Discard(discard) => discard.run(&enter(None)?).map(done),
             Command::Ls(ls) => ls.run(&anywhere()?).map(done),
             Command::Status(status) => status.run(&enter(None)?).map(done),
             Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),

@@ -4,18 +4,20 @@ use clap::Args;
 use lbox_base::{Report, Result};
 use lbox_build::run::{caches_of, remove_caches};
 use lbox_plan::Decisions;
+use lbox_runtime::ids::Outer;
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
+use lbox_workspace::review::Review;
 
 use crate::context::Context;
-use crate::{output, ssh, start};
+use crate::{commits, output, ssh, start, watched};
 
 /// Delete the box and its files; the workspace is never touched
 #[derive(Debug, Args)]
 pub struct Rm {
     /// A name from `lbox ls` [default: this folder's box]
     pub name: Option<String>,
-    /// Stop the box first if it is running
+    /// Stop the box if it is running, and drop changes and commits that were not applied
     #[arg(short, long)]
     force: bool,
     /// Delete the project's named volumes and the cache mounts of its builds too
@@ -42,6 +44,10 @@ impl Rm {
         self.stop(&dir, &record.name)?;
         let lock = start::lock(&dir)?;
         self.stop(&dir, &record.name)?;
+        if !self.force {
+            confirm_loss(context, &dir, &record.name)?;
+        }
+        watched::tell(&dir);
         if dir.others()?.is_empty() {
             dir.remove()?;
             dir.forget_traces()?;
@@ -84,4 +90,33 @@ impl Rm {
         }
         Ok(())
     }
+}
+
+fn confirm_loss(context: &Context, dir: &BoxDir, name: &str) -> Result<()> {
+    let unapplied = unapplied(context, dir).map_err(|report| Report {
+        hint: Some("--force removes it all the same".into()),
+        ..report.during(format!("cannot tell whether the box {name} has work that was not applied"))
+    })?;
+    if unapplied.is_empty() {
+        return Ok(());
+    }
+    let message = format!("the box {name} has work that was not applied: {}", unapplied.join("; "));
+    if output::can_ask() && output::confirm(&format!("Delete it for good, though {message}?"))? {
+        return Ok(());
+    }
+    Err(Report::new(message).or_hint("`lbox diff` shows it, `lbox apply` takes it, and --force drops it"))
+}
+
+/// What only the box's review layer has, a phrase for each kind. Ignored build output does not count.
+fn unapplied(context: &Context, dir: &BoxDir) -> Result<Vec<String>> {
+    let Some(review) = Review::open(&dir.review())? else { return Ok(Vec::new()) };
+    let count = || Ok(review.changes()?.iter().filter(|change| !change.is_ignored).count());
+    let files = match Outer::run(&context.dirs.data, count)? {
+        0 => None,
+        1 => Some("1 changed file".into()),
+        count => Some(format!("{count} changed files")),
+    };
+    let commits = commits::open(context, &review)?;
+    let submodules = commits.has_submodule_objects()?.then(|| "git objects in a submodule".into());
+    Ok([files, commits::pending(&commits)?, submodules].into_iter().flatten().collect())
 }

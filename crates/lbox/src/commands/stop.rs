@@ -8,7 +8,7 @@ use lbox_base::Result;
 use lbox_supervisor::Running;
 
 use crate::context::Context;
-use crate::output;
+use crate::{output, watched};
 
 /// Stop the box; it keeps its files
 #[derive(Debug, Args)]
@@ -31,6 +31,7 @@ impl Stop {
             running = Running::find(&dir)?;
         }
         running.map_or(Ok(()), Running::stop)?;
+        watched::tell(&dir);
         output::step(format!("Box {} is stopped", record.name));
         Ok(())
     }

@@ -5,6 +5,7 @@
 
 mod asks;
 mod visits;
+mod watching;
 
 use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
@@ -20,11 +21,13 @@ use lbox_base::{Channel, Context as _, Report, Result};
 use lbox_engine::client::Client;
 use lbox_supervisor::boxes::BoxDir;
 use lbox_supervisor::{EngineSource, Errand, Launch};
+use lbox_workspace::watch::Order;
 
+use self::watching::Watching;
 use crate::context::Context;
 use crate::reach::Reach;
 use crate::status::{self, Status};
-use crate::{agent, label, output};
+use crate::{agent, label, output, watched};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -45,19 +48,24 @@ pub fn spawn(context: &Context, launch: &Launch) -> Result<Channel> {
     // The box decides when the steward runs a credential helper, so it must not also decide which.
     let mut reach = context.reach();
     reach.0.extend(record.places().cloned());
-    spawn_for(&caller, record.project.label.as_deref(), &reach)
+    spawn_for(&caller, record.project.label.as_deref(), &reach, watched::order(context, launch)?)
 }
 
 /// A steward that takes its errands from the socket, and runs no program from within `reach`.
-pub fn spawn_for(caller: &Caller, label: Option<&str>, reach: &Reach) -> Result<Channel> {
+pub fn spawn_for(
+    caller: &Caller,
+    label: Option<&str>,
+    reach: &Reach,
+    watch: Option<(Order, PathBuf)>,
+) -> Result<Channel> {
     let start = || {
         let (channel, theirs) = Channel::pair()?;
         lbox_supervisor::internal("steward")
-            .args(label::argument(label))
+            .args(label)
             .env("PATH", reach.search_path(&[]))
             .stdin(OwnedFd::from(theirs))
             .spawn()?;
-        channel.send(caller).map(|()| channel)
+        channel.send(&(caller, watch)).map(|()| channel)
     };
     start().context("cannot start the box's steward")
 }
@@ -66,7 +74,8 @@ pub fn spawn_for(caller: &Caller, label: Option<&str>, reach: &Reach) -> Result<
 pub fn run(context: Context) -> Result<()> {
     let _ = rustix::thread::set_name(c"lbox-steward");
     let supervisor = Channel::from_stdin().context("the steward has no supervisor")?;
-    let caller: Caller = supervisor.receive().context("the steward has no box")?;
+    let (caller, watch): (Caller, Option<_>) = supervisor.receive().context("the steward has no box")?;
+    let watching = watch.map(Watching::start).transpose()?;
     let steward = Arc::new(Steward {
         context,
         project: caller.project.clone().unwrap_or_default(),
@@ -79,6 +88,7 @@ pub fn run(context: Context) -> Result<()> {
         let work = move || steward.run(errand, fds.pop()).inspect_err(output::error);
         thread::Builder::new().spawn(work).context("cannot start a thread")?;
     }
+    watching.into_iter().for_each(Watching::finish);
     Ok(())
 }
 
