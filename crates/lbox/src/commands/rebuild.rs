@@ -12,7 +12,8 @@ use crate::start::read_project;
 
 /// Make the box anew from the configuration as it is now
 ///
-/// The workspace, named volumes, the editor's data and the paths in `keep_home` survive.
+/// The workspace, named volumes, the editor's data and the paths in `keep_home` survive, and so do the
+/// changes and commits of review mode.
 /// If the new box cannot start, the old one stays.
 #[derive(Debug, Args)]
 pub struct Rebuild {

@@ -68,7 +68,7 @@ impl Starter<'_> {
         let builder = Builder {
             context: self.context,
             project: &self.folder,
-            flags: build,
+            flags: BuildFlags { spares_workspace: project.review, ..build },
             name: None,
             metadata: Default::default(),
         };
@@ -90,7 +90,7 @@ impl Starter<'_> {
         project.built_from = inputs;
         project.personal_features = self.host.settings.features_digest();
 
-        if let Some(record) = &self.record {
+        if let Some(record) = &self.forerunner()? {
             grants.check(Some(&base.facts))?;
             let mut loosened = self.loosening(record, project, Some(&base.facts), grants)?;
             loosened.retain(|line| !confirmed.contains(line));
@@ -129,7 +129,7 @@ impl Starter<'_> {
         flags: GrantFlags,
         confirmed: &mut Vec<String>,
     ) -> Result<()> {
-        let Some(record) = &self.record else { return Ok(()) };
+        let Some(record) = &self.forerunner()? else { return Ok(()) };
         grants.check(None)?;
         let mut loosened = self.loosening(record, project, image, grants)?;
         loosened.retain(|line| !confirmed.contains(line));
@@ -137,7 +137,7 @@ impl Starter<'_> {
     }
 
     fn old_base(&self) -> Option<Base> {
-        Base::of_record(self.context, &self.host, self.record.as_ref()?).ok()
+        Base::of_record(self.context, &self.host, &self.forerunner().ok()??).ok()
     }
 
     fn bring_back(&self) {

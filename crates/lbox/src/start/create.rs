@@ -34,6 +34,7 @@ impl Starter<'_> {
     }
 
     fn replace(&self, mut project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
+        crate::masks::offer_removal(&self.context.dirs, &project, flags.trust)?;
         let mut grants = Grants::load(&project, &self.host, flags)?.within(Scope::NewBox);
         // Compose files, which name the images, may wait for a grant or for `initializeCommand`.
         let is_composed = project.is_composed();
@@ -97,7 +98,7 @@ impl Starter<'_> {
                 images::pull(self.context, reference)?;
             }
             let base = Base::get(self.context, &self.host, source)?;
-            if let Some(old) = &self.record {
+            if let Some(old) = &self.forerunner()? {
                 grants.check(Some(&base.facts))?;
                 confirm_loosening(&self.loosening(old, project, Some(&base.facts), grants)?, flags)?;
             }

@@ -119,6 +119,9 @@ impl<'a> Grants<'a> {
     /// Gets every answer, and runs `initializeCommand` if it is approved.
     pub fn initialize(&mut self, image: Option<&ImageFacts>) -> Result<()> {
         let tasks = self.settle(image)?;
+        if !tasks.is_empty() {
+            super::others::refuse_writers(&self.host.dirs, &self.project)?;
+        }
         // The grant has private variables by name, where the tasks have their values.
         for request in self.settled.iter().flat_map(|survey| &survey.requests).filter(|_| !tasks.is_empty()) {
             let Grant::Initialize { tasks: shown } = &request.grant else { continue };
@@ -160,6 +163,9 @@ impl<'a> Grants<'a> {
 
     /// Only once the box has started: if a rebuild fails, the old box still needs its answers.
     pub fn forget_unasked(&mut self) -> Result<()> {
+        if super::others::any_differs(&self.host.dirs, &self.project)? {
+            return Ok(());
+        }
         self.settled.take().map_or(Ok(()), |survey| self.decisions.forget_unasked(&survey))
     }
 

@@ -9,6 +9,7 @@ mod initialize;
 mod launch;
 pub mod lifecycle;
 mod machine;
+mod others;
 mod project;
 mod screen;
 mod services;
@@ -48,7 +49,8 @@ pub struct Starter<'a> {
 }
 
 pub fn lock(dir: &BoxDir) -> Result<File> {
-    dir.lock(|| output::step("Waiting for another lbox command that is working on this box"))
+    let lock = dir.lock(|| output::step("Waiting for another lbox command that is working on this box"))?;
+    crate::commands::apply::finish_interrupted(dir).map(|()| lock)
 }
 
 impl<'a> Starter<'a> {
@@ -71,9 +73,15 @@ impl<'a> Starter<'a> {
         // The network is decided afresh at every start, so this needs no rebuild.
         record.project.net = flags.net().or(record.project.net);
         record.project.review = flags.reviews(record.project.review);
+        if flags.no_review && self.record.as_ref().is_some_and(|before| before.project.review) {
+            output::notice(
+                "what was not applied is kept aside: `lbox diff`, `lbox apply` and `lbox up --review` still find it",
+            );
+        }
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {
             return self.create(project, grants, BuildFlags::default());
         }
+        crate::masks::offer_removal(&self.context.dirs, &record.project, grants.trust)?;
         if record.image_id.is_some()
             && record.project.personal_features != self.host.settings.features_digest()
         {

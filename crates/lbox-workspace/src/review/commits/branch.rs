@@ -1,0 +1,48 @@
+//! Which of the host's branches gets a box's commits.
+
+use lbox_base::Result;
+
+use super::git::Git;
+
+/// In a branch's reflog. One whose last entry is another has become the user's.
+const MARK: &str = "lbox: import";
+
+/// `other` is a further branch of the box, whose name may hold anything.
+pub fn name(name: &str, other: Option<&String>) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
+    match other {
+        Some(other) => format!("lbox/{name}_{}", other.chars().take(80).map(plain).collect::<String>()),
+        None => format!("lbox/{name}"),
+    }
+}
+
+/// Makes `wanted`, or moves it forward. Where that would take a branch from the user or drop a commit,
+/// it tries `wanted.2` and so on. Gives the branch.
+pub fn set(git: &Git, wanted: &str, id: &str) -> Result<String> {
+    let mut branch = wanted.to_owned();
+    for number in 2.. {
+        let full = format!("refs/heads/{branch}");
+        if let Some(old) = movable_from(git, &full, id)? {
+            git.ask(&["update-ref", "--no-deref", "--create-reflog", "-m", MARK, &full, id, &old], "")?;
+            break;
+        }
+        branch = format!("{wanted}.{number}");
+    }
+    Ok(branch)
+}
+
+/// The branch's value, empty if there is none, provided that it may become `id`.
+fn movable_from(git: &Git, full: &str, id: &str) -> Result<Option<String>> {
+    let found = git.ask(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", full], "")?;
+    match found.split_whitespace().collect::<Vec<_>>()[..] {
+        [] => Ok(Some(String::new())),
+        // No work tree has it checked out.
+        [name, old] if name == full => {
+            let is_ours =
+                git.ask(&["log", "--walk-reflogs", "-1", "--format=%gs", full, "--"], "")?.trim() == MARK;
+            let is_behind = git.ask(&["rev-list", "-1", old, "--not", id, "--"], "")?.is_empty();
+            Ok((is_ours && is_behind).then(|| old.into()))
+        }
+        _ => Ok(None),
+    }
+}

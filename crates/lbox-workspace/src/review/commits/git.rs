@@ -1,0 +1,126 @@
+//! The host's git, in the host's repository.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use lbox_base::{Context, Report, Result, text};
+use tempfile::TempDir;
+
+/// An unguarded box of the same project may have written the config. These are its ways to name a program
+/// for the plumbing that is used here, apart from fetching, which the variables rule out.
+const SETTINGS: [&str; 3] = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "log.showSignature=false"];
+const VARIABLES: [(&str, &str); 4] = [
+    ("GIT_ALLOW_PROTOCOL", "none"),
+    ("GIT_NO_LAZY_FETCH", "1"),
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
+    ("LC_ALL", "C"),
+];
+
+#[derive(Debug)]
+pub struct Git {
+    folder: PathBuf,
+    search_path: OsString,
+}
+
+/// Holds a box's objects apart, so that the repository gets only those that a branch needs and that pass.
+pub struct Quarantine<'a> {
+    git: &'a Git,
+    objects: TempDir,
+}
+
+impl Git {
+    pub fn of(workspace: &Path, search_path: &OsStr) -> Option<Self> {
+        let folder = workspace.join(".git");
+        folder.symlink_metadata().ok()?.is_dir().then(|| Self { folder, search_path: search_path.into() })
+    }
+
+    /// The text of `HEAD`, unless it is detached.
+    pub fn current_branch(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join("HEAD")).ok().filter(|text| text.starts_with("ref: "))
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut git = Command::new("git");
+        git.env_clear().env("PATH", &self.search_path).envs(VARIABLES).current_dir("/");
+        git.env("GIT_DIR", &self.folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        git.args(arguments);
+        git
+    }
+
+    pub fn ask(&self, arguments: &[&str], input: &str) -> Result<String> {
+        run(&mut self.command(arguments), as_file(input)?)
+    }
+
+    pub fn quarantine(&self) -> Result<Quarantine<'_>> {
+        let own = self.folder.join("objects");
+        let make = || {
+            // `git gc` deletes what a crash leaves under such a name.
+            let objects = tempfile::Builder::new().prefix("tmp_objdir-lbox-").tempdir_in(&own)?;
+            ["pack", "info"].iter().try_for_each(|name| fs::create_dir(objects.path().join(name)))?;
+            fs::write(objects.path().join("info/alternates"), "..\n").map(|()| objects)
+        };
+        Ok(Quarantine {
+            git: self,
+            objects: make().with_context(|| format!("cannot write to {}", own.display()))?,
+        })
+    }
+}
+
+impl Quarantine<'_> {
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut git = self.git.command(arguments);
+        git.env("GIT_OBJECT_DIRECTORY", self.objects.path());
+        git
+    }
+
+    /// Not strict, since a box that repacked has the host's whole history in its pack, flaws and all.
+    pub fn receive(&self, pack: File) -> Result<()> {
+        run(&mut self.command(&["index-pack", "--stdin"]), pack).map(drop)
+    }
+
+    /// Copies what a commit needs into the repository, through a strict fsck. Gives the number of new commits.
+    pub fn admit(&self, id: &str) -> Result<usize> {
+        let commit = format!("{id}^{{commit}}");
+        let mut list = self.command(&["rev-list", "--count", &commit, "--not", "--all", "--"]);
+        let count = run(&mut list, Stdio::null())?.trim().parse().context("git gave no count")?;
+        if count == 0 {
+            return Ok(0);
+        }
+        let mut list =
+            self.command(&["rev-list", "--objects", "--no-object-names", id, "--not", "--all", "--"]);
+        let objects = as_file(&run(&mut list, Stdio::null())?)?;
+
+        let mut pack = tempfile::tempfile_in(self.objects.path()).context("cannot make a pack")?;
+        let output = pack.try_clone().context("cannot make a pack")?;
+        run(self.command(&["pack-objects", "--quiet", "--stdout"]).stdout(output), objects)?;
+        pack.rewind().context("cannot read a pack")?;
+        run(&mut self.git.command(&["index-pack", "--stdin", "--strict"]), pack)?;
+        Ok(count)
+    }
+}
+
+/// A file, unlike a pipe, cannot fill up while git waits for its output to be read.
+fn as_file(input: &str) -> Result<File> {
+    let write = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input.as_bytes())?;
+        file.rewind().map(|()| file)
+    };
+    write().context("cannot write a temporary file")
+}
+
+fn run(git: &mut Command, input: impl Into<Stdio>) -> Result<String> {
+    let output = git.stdin(input).output().context("cannot run git");
+    let output = output.map_err(|report| report.or_hint("install git on the host"))?;
+    if !output.status.success() {
+        let said = text::one_line(&String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; "));
+        let report = Report::new(format!("git says: {said}"));
+        return Err(
+            report.or_hint("the commits are still in the box; `git fsck --strict` there may say more")
+        );
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}

@@ -1,0 +1,105 @@
+//! Commits in review mode, and what `rm` and `rebuild` do about work that was not applied.
+
+use super::{on_host, repository};
+use crate::rig::*;
+
+const COMMIT: &str = "commit() { echo $1 >$1; git add $1; git commit -qm $1; }";
+
+fn in_box(project: &Project, script: &str) {
+    project.sh(&format!("set -e; {COMMIT}; {script}")).env("LBOX_NAME", "fix").ok();
+}
+
+fn lbox(project: &Project, words: &str) -> Run {
+    project.lbox(words.split(' ')).env("LBOX_NAME", "fix")
+}
+
+fn subjects(project: &Project, branch: &str) -> String {
+    on_host(project, &format!("git log --format=%s {branch} -- | xargs")).trim().into()
+}
+
+#[test]
+fn commits_land_on_a_branch_and_no_branch_loses_any() {
+    let world = World::new();
+    let project = repository(&world, "app");
+    lbox(&project, "up --review").ok();
+    in_box(
+        &project,
+        "commit a; git gc -q; commit b; git checkout -qb side/x; commit c; git checkout -q main",
+    );
+    lbox(&project, "stop").ok();
+    lbox(&project, "diff").ok().says("new commits on main, side/x");
+    lbox(&project, "apply").ok().says("2 commits").says("lbox/fix");
+    assert_eq!(subjects(&project, "lbox/fix"), "b a First");
+    assert_eq!(subjects(&project, "lbox/fix_side-x"), "c b a First");
+    assert!(!lbox(&project, "diff").ok().stderr.contains("commits"));
+
+    in_box(&project, "commit d");
+    lbox(&project, "stop").ok();
+    lbox(&project, "apply").ok();
+    in_box(&project, "git commit -q --amend -m e");
+    lbox(&project, "stop").ok();
+    lbox(&project, "apply").ok().says("lbox/fix.2");
+    on_host(&project, "git worktree add -q ../beside lbox/fix.2");
+    in_box(&project, "commit f");
+    lbox(&project, "stop").ok();
+    lbox(&project, "apply").ok().says("lbox/fix.3");
+    for (branch, expected) in [
+        ("main", "First"),
+        ("lbox/fix", "d b a First"),
+        ("lbox/fix.2", "e b a First"),
+        ("lbox/fix.3", "f e b a First"),
+    ] {
+        assert_eq!(subjects(&project, branch), expected);
+    }
+    assert_eq!(on_host(&project, "git fsck --strict --no-progress 2>&1; find .git -name 'tmp_*'"), "");
+    lbox(&project, "rm").ok();
+}
+
+#[test]
+fn p15_no_host_git_heeds_the_box_and_bad_objects_stay_out() {
+    let world = World::new();
+    let project = repository(&world, "app");
+    let ran = world.user.home.join("ran");
+    let hook = format!(
+        "h=.git/hooks/reference-transaction; printf '#!/bin/sh\\ntouch {}\\n' >$h; chmod +x $h",
+        ran.display()
+    );
+    lbox(&project, "up --review").ok();
+    let bad = "tree=$(printf '040000 tree %s\\t.git\\n' $(git rev-parse HEAD:) | git mktree)
+        git branch bad $(git commit-tree -p HEAD -m bad $tree)";
+    let odd = "mkfifo .git/refs/heads/pipe .git/objects/pack/x.pack; ln -s /dev/zero .git/packed-refs
+        mkdir -p .git/objects/00; echo junk >.git/objects/00/$(printf %038d 0)";
+    in_box(&project, &format!("commit a; {bad}; {hook}; git config core.fsmonitor $h; {odd}"));
+    lbox(&project, "stop").ok();
+    // As an unguarded box could have left it.
+    on_host(&project, &hook);
+
+    lbox(&project, "apply").fails().says("hasDotgit");
+    assert_eq!(on_host(&project, "git branch --format='%(refname:short)'"), "lbox/fix\nmain\n");
+    assert_eq!(on_host(&project, "git fsck --strict --no-progress 2>&1"), "");
+    assert!(!ran.exists() && !project.read(".git/config").contains("fsmonitor"));
+    on_host(&project, "git branch control");
+    assert!(ran.exists());
+}
+
+#[test]
+fn rebuild_keeps_unapplied_work_and_rm_asks() {
+    let world = World::new();
+    let project = repository(&world, "app");
+    lbox(&project, "up --review").ok();
+    in_box(&project, "git commit -q --allow-empty -m Empty");
+    lbox(&project, "stop").ok();
+    lbox(&project, "rm").fails().says("new commits on main").says("--force");
+
+    in_box(&project, "echo work >draft");
+    lbox(&project, "rebuild").ok();
+    in_box(&project, "grep work draft; git log -1 | grep Empty");
+    lbox(&project, "stop").ok();
+    assert_eq!(lbox(&project, "rm").terminal().expect("1 changed file").send("\r").wait(), 1);
+    assert_eq!(lbox(&project, "rm").terminal().expect("1 changed file").send("y\r").wait(), 0);
+
+    lbox(&project, "up --review").ok();
+    in_box(&project, "test ! -e draft; touch draft");
+    lbox(&project, "rm --force").ok();
+    assert!(!project.has("draft"));
+}
