@@ -21,6 +21,8 @@ pub enum LockMode {
     /// Installs what is locked, and locks the rest.
     #[default]
     Write,
+    /// Installs what is locked, and leaves the file as it is.
+    Read,
     /// Asks for every Feature again, and locks what it gets.
     Update,
     /// Fails unless the file says exactly what the configuration needs.
@@ -86,7 +88,7 @@ impl<'a> Lock<'a> {
 
         let differing = wanted.keys().chain(found.keys()).find(|id| wanted.get(*id) != found.get(*id));
         match (differing, self.mode) {
-            (None, _) | (_, LockMode::Ignore) => Ok(None),
+            (None, _) | (_, LockMode::Ignore | LockMode::Read) => Ok(None),
             (Some(id), LockMode::Frozen) => Err(self.stale(id)),
             (Some(_), LockMode::Write | LockMode::Update) => {
                 let written = self.project.replace(self.folder, self.name, text(wanted).as_bytes());

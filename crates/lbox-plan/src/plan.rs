@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,7 @@ pub struct Plan {
     pub main_command: Option<MainCommand>,
     /// The workspace and all other mounts, parents before their children.
     pub mounts: Vec<Mount>,
+    pub workspace: Workspace,
     pub kernel: Kernel,
     pub network: Network,
     /// What the host offers the box through a socket.
@@ -47,6 +48,33 @@ pub struct Plan {
     /// Paths under the remote user's home, relative to it, that survive a rebuild.
     pub keep_home: Vec<String>,
     pub compose: Option<crate::Compose>,
+}
+
+/// How the folder that the box shares with the host is protected.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    /// On the host: the project's folder, or its git root if the box gets that.
+    pub root: PathBuf,
+    /// The box's changes go to a layer of its own.
+    pub review: bool,
+    /// Git's config and hooks are the box's own. Review mode needs no guard.
+    pub guard: bool,
+    /// Patterns in gitignore syntax.
+    pub hidden: Vec<String>,
+    pub read_only: Vec<String>,
+}
+
+impl Plan {
+    /// The host path of each bind, with whether it is read-only: the dev container's, then each sibling's.
+    pub fn binds(&self) -> impl Iterator<Item = (&Path, bool)> {
+        let siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
+        self.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
+            match &mount.source {
+                MountSource::Bind(source) => Some((source.as_path(), mount.read_only)),
+                _ => None,
+            }
+        })
+    }
 }
 
 /// The read-only folder of a box that has the socket of each [`Service`].
@@ -149,6 +177,8 @@ pub enum VolumeScope {
     Project,
     /// One volume for every project that is granted it.
     Shared,
+    /// A named home of `lbox run`.
+    Home,
 }
 
 /// What the box's processes may ask of the kernel. None of it reaches past the box.

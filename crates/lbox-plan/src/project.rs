@@ -75,7 +75,7 @@ impl ConfigFile {
         Ok(Self { path, text })
     }
 
-    fn properties(&self) -> Option<Map<String, Value>> {
+    pub(crate) fn properties(&self) -> Option<Map<String, Value>> {
         // The schema's limit on nesting protects the parser below.
         Document::parse(&self.path, &self.text).ok()?;
         jsonc_parser::parse_to_serde_value(self.text.trim_start_matches('\u{feff}'), &Default::default()).ok()

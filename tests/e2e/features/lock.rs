@@ -19,6 +19,18 @@ fn the_lock_is_what_the_reference_cli_writes() {
 }
 
 #[test]
+fn review_mode_writes_no_lock() {
+    let world = World::new();
+    publish(&world, "tool:1", json!({ "id": "first" }));
+    let project = world.project("app", config(json!({ id("tool:1"): {} })));
+    project.lbox(["up", "--review"]).ok();
+    assert_eq!(installed(&project), ["first"]);
+    assert!(!project.has(LOCK));
+    project.lbox(["rebuild", "--no-review"]).ok();
+    assert!(project.has(LOCK));
+}
+
+#[test]
 fn a_lock_holds_a_moved_tag_until_it_is_updated() {
     let world = World::new();
     publish(&world, "tool:1", json!({ "id": "first" }));

@@ -5,22 +5,28 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use lbox_base::{Context, Report, Result};
-use lbox_plan::{MountSource, Plan};
-use lbox_runtime::fs::Mount;
+use lbox_plan::Plan;
+use lbox_runtime::fs::{Mount, Stage};
 use lbox_runtime::ids::IdMaps;
+use lbox_workspace::masks::Sentry;
 
+use super::workspace::Workspace;
 use crate::Launch;
+use crate::boxes::BoxDir;
 
-/// One detached mount for each bind of the Plan, in its order: the dev container's, then each sibling's.
+/// Detached mounts of the host's own files.
 #[derive(Debug)]
 pub(crate) struct Binds {
-    mounts: VecDeque<Mount>,
-    pub(super) notices: Vec<String>,
+    workspace: Mount,
+    /// One for each bind of the Plan that lies outside the workspace, in its order.
+    others: VecDeque<Mount>,
+    notices: Vec<String>,
 }
 
 impl Binds {
     pub fn open(plan: &Plan) -> Result<Self> {
-        Ok(Self { mounts: sources(plan).map(Mount::bind).collect::<Result<_>>()?, notices: Vec::new() })
+        let others = outside(plan).map(Mount::bind).collect::<Result<_>>()?;
+        Ok(Self { workspace: Mount::bind(&plan.workspace.root)?, others, notices: Vec::new() })
     }
 
     /// Shows root's files as those of its stand-in, which is the box's remote user.
@@ -28,7 +34,8 @@ impl Binds {
         let workspace = &launch.record.project.folder;
         let namespace = maps.namespace()?;
         let mut binds = Self::open(&launch.plan)?;
-        for (source, mount) in sources(&launch.plan).zip(&binds.mounts) {
+        let own = (launch.plan.workspace.root.as_path(), &binds.workspace);
+        for (source, mount) in outside(&launch.plan).zip(&binds.others).chain([own]) {
             let mapped = mount
                 .map_ids(&namespace)
                 .with_context(|| format!("cannot map the owners of {}", source.display()));
@@ -55,19 +62,28 @@ impl Binds {
         Ok(binds)
     }
 
-    pub(super) fn next(&mut self) -> Result<Mount> {
-        self.mounts.pop_front().ok_or_else(|| Report::new("a mount's source was not opened"))
+    /// Gives a mount for each bind of the Plan. Whichever shows the workspace shows it protected.
+    pub(super) fn protect(
+        mut self,
+        (launch, dir, stage): (&Launch, &BoxDir, &Stage),
+        notices: &mut Vec<String>,
+    ) -> Result<(VecDeque<Mount>, Option<Sentry>)> {
+        notices.append(&mut self.notices);
+        let workspace = Workspace::prepare(&self.workspace, (launch, dir, stage), notices)?;
+        let mount = |(source, _): (&Path, bool)| {
+            if source.starts_with(&launch.plan.workspace.root) {
+                return workspace.part(source);
+            }
+            let opened =
+                self.others.pop_front().ok_or_else(|| Report::new("a mount's source was not opened"))?;
+            workspace.cover(source, opened)
+        };
+        Ok((launch.plan.binds().map(mount).collect::<Result<_>>()?, workspace.sentry))
     }
 }
 
-fn sources(plan: &Plan) -> impl Iterator<Item = &Path> {
-    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
-    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
-        match &mount.source {
-            MountSource::Bind(source) => Some(source.as_path()),
-            _ => None,
-        }
-    })
+fn outside(plan: &Plan) -> impl Iterator<Item = &Path> {
+    plan.binds().map(|(source, _)| source).filter(|source| !source.starts_with(&plan.workspace.root))
 }
 
 fn lets_others_in(folder: &Path) -> bool {

@@ -28,6 +28,7 @@ impl Builder<'_> {
                 BuildFlags { frozen_lockfile: true, .. } => LockMode::Frozen,
                 BuildFlags { update_lockfile: true, .. } => LockMode::Update,
                 BuildFlags { no_lockfile: true, .. } => LockMode::Ignore,
+                BuildFlags { spares_workspace: true, .. } => LockMode::Read,
                 _ => LockMode::Write,
             },
             refresh: flags.pull,

@@ -38,6 +38,9 @@ pub struct BuildFlags {
     /// Neither read nor write devcontainer-lock.json
     #[arg(long, conflicts_with_all = ["frozen_lockfile", "update_lockfile"])]
     pub no_lockfile: bool,
+    /// Review mode: the workspace gets no lock file unasked.
+    #[arg(skip)]
+    pub spares_workspace: bool,
 }
 
 #[derive(Debug)]
@@ -82,7 +85,9 @@ impl Builder<'_> {
             }
         };
         self.add_features(&plan.features, &gateway::policy(&plan.steps.network)?, flags, &mut draft)?;
-        draft.contexts.values_mut().for_each(|files| files.hide(&plan.hidden));
+        let mut hidden = crate::masks::hidden_paths(&self.context.dirs, self.project, &plan.hidden_lists)?;
+        hidden.extend_from_slice(&plan.hidden);
+        draft.contexts.values_mut().for_each(|files| files.hide(&hidden));
 
         // A first build comes before its box, whose record it begins.
         let dir = self.context.box_dir(self.project);

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use lbox_base::{Report, Result};
-use lbox_plan::{MountSource, Plan, Planned, State};
+use lbox_plan::{Planned, State};
 use lbox_supervisor::boxes::Record;
 use lbox_supervisor::{Launch, Running};
 
@@ -12,7 +12,7 @@ use super::grants::Grants;
 use super::image::Base;
 use super::{Starter, furnish, machine, screen, services};
 use crate::process::{Interrupts, Remote};
-use crate::{output, record, secrets, steward};
+use crate::{masks, output, record, secrets, steward};
 
 impl Starter<'_> {
     pub(super) fn launch(
@@ -24,10 +24,15 @@ impl Starter<'_> {
     ) -> Result<Remote> {
         let Planned { plan, requests, notices, requirements, env_file_names, missing_folders } =
             grants.plan(&base.facts)?;
-        missing_folders.iter().try_for_each(|folder| lbox_plan::create_folder(folder))?;
+        // In review mode, the supervisor makes the workspace's in the box's own layer.
+        let is_hosts =
+            |folder: &&PathBuf| !(plan.workspace.review && folder.starts_with(&plan.workspace.root));
+        missing_folders.iter().filter(is_hosts).try_for_each(|folder| lbox_plan::create_folder(folder))?;
         record.project.env_file_names.get_or_insert(env_file_names);
         record.service = plan.compose.as_ref().map(|compose| compose.own.name.clone());
-        record.writable.extend(writable_sources(&plan));
+        record
+            .writable
+            .extend(plan.binds().filter(|(_, read_only)| !read_only).map(|(source, _)| source.into()));
         notices.iter().for_each(output::notice);
         machine::shortfalls(&requirements, &self.context.dirs).iter().for_each(output::notice);
         for request in requests.iter().filter(|request| request.state != State::Approved) {
@@ -43,10 +48,19 @@ impl Starter<'_> {
             );
         }
 
+        if self.record.is_none() && !self.dir.is_run() {
+            masks::point_out_secrets(&self.folder, &plan)?;
+        }
+
+        masks::keep_lists(&self.context.dirs, &record.project)?;
         grants.box_starts()?;
         let avoid_id_mapping = env::var_os("LBOX_NO_IDMAP").is_some_and(|value| !value.is_empty());
         let furnishings = furnish::furnishings(self.context, &self.folder, &plan);
-        let secrets = secrets::for_gateway(&self.host, &record, &mut secrets::Printed::new())?;
+        let secrets = if record.project.is_offline_run() {
+            None
+        } else {
+            secrets::for_gateway(&self.host, &record, &mut secrets::Printed::new())?
+        };
         let launch = Launch {
             dirs: self.context.dirs.clone(),
             record,
@@ -63,7 +77,9 @@ impl Starter<'_> {
         } else {
             self.start(&launch)?
         };
-        record::network(&self.dir, &launch.plan.network);
+        if !self.dir.is_run() {
+            record::network(&self.dir, &launch.plan.network);
+        }
         grants.forget_unasked()?;
         Remote::new(self.dir.clone(), launch.record, running)
     }
@@ -86,14 +102,4 @@ impl Starter<'_> {
             Report { hint: Some("mend that, and run the command again".into()), ..report }
         })
     }
-}
-
-fn writable_sources(plan: &Plan) -> impl Iterator<Item = PathBuf> {
-    let siblings = plan.compose.iter().flat_map(|compose| &compose.siblings);
-    plan.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
-        match &mount.source {
-            MountSource::Bind(source) if !mount.read_only => Some(source.clone()),
-            _ => None,
-        }
-    })
 }

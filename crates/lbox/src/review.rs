@@ -1,0 +1,49 @@
+//! What `diff`, `apply` and `discard` share: a box's layer, and the paths in it that the user named.
+
+use std::path::{Component, Path, PathBuf};
+
+use lbox_base::{Report, Result};
+use lbox_supervisor::boxes::{BoxDir, Record};
+use lbox_workspace::review::Review;
+
+use crate::context::Context;
+
+/// A box keeps its layer after it has left review mode.
+pub fn of(dir: &BoxDir, record: &Record) -> Result<Review> {
+    Review::open(&dir.review())?.ok_or_else(|| {
+        Report::new(format!(
+            "the box {} is not in review mode, so it writes straight to the workspace",
+            record.name
+        ))
+        .or_hint("`lbox up --review` holds its changes back from now on")
+    })
+}
+
+/// Makes paths relative to the workspace. They need not exist on the host, and no link is followed.
+pub fn paths(context: &Context, review: &Review, typed: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let within = |typed: &PathBuf| {
+        let mut path = PathBuf::new();
+        for step in context.here.join(typed).components() {
+            match step {
+                Component::ParentDir => drop(path.pop()),
+                _ => path.push(step),
+            }
+        }
+        let below = path.strip_prefix(&review.workspace).ok().filter(|_| !typed.as_os_str().is_empty());
+        below.map(Into::into).ok_or_else(|| {
+            Report::new(format!("{typed:?} is not in the workspace"))
+                .or_hint(format!("name a path in {}", review.workspace.display()))
+        })
+    };
+    typed.iter().map(within).collect()
+}
+
+/// No paths at all stand for everything.
+pub fn is_chosen(path: &Path, chosen: &[PathBuf]) -> bool {
+    chosen.is_empty() || chosen.iter().any(|chosen| path.starts_with(chosen))
+}
+
+/// As in `1 file` and `2 files`.
+pub fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
