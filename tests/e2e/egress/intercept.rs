@@ -131,9 +131,10 @@ fn streams_uploads_git_and_websockets_work_through_a_secret() {
         let upload = format!("{CURL} {option} -T /tmp/large https://api.example.org/upload");
         assert_eq!(project.sh(&upload).ok().stdout, sum);
     }
+    // Over HTTP/2, git 2.39 can hang on a push that outgrows its buffer, with or without a secret.
     let git = "cd /tmp && url=https://me:$TOKEN@api.example.org/git && git init -b main one && cd one && \
         head -c 2M ../large >file && git add file && git -c user.name=me -c user.email=me@example.org commit -m one && \
-        git push $url main && git clone $url ../two && cmp file ../two/file";
+        git -c http.postBuffer=8m push $url main && git clone $url ../two && cmp file ../two/file";
     project.sh(git).ok();
     project.sh("git ls-remote https://me:$TOKEN@other.example.org/git").fails().says("Authentication failed");
 }

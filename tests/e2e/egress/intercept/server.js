@@ -41,7 +41,8 @@ const routes = {
       CONTENT_TYPE: request.headers["content-type"], GIT_PROJECT_ROOT: process.cwd(), GIT_HTTP_EXPORT_ALL: "1",
     };
     const [backend, pieces] = [spawn("git", ["http-backend"], { env }), []];
-    request.pipe(backend.stdin);
+    // The backend may leave as soon as it has the pack, before the request has ended.
+    request.pipe(backend.stdin.on("error", () => {}));
     backend.stdout.on("data", (bytes) => pieces.push(bytes)).on("end", () => {
       const all = Buffer.concat(pieces);
       reply.writeHead(200, { "content-type": /Content-Type: (.*)/.exec(all)[1] });

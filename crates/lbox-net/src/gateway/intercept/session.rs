@@ -24,6 +24,9 @@ use crate::gateway::Gateway;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEAD: u32 = 256 << 10;
+/// HTTP/2's default, which is plenty for a client on this machine. With hyper's 1 MiB, uploads from
+/// libcurl 7.88 now and then arrived damaged.
+const UPLOAD_WINDOW: u32 = 65_535;
 
 /// Sends requests to a server whose certificate was verified.
 pub enum Upstream {
@@ -93,6 +96,7 @@ impl Session {
         let served = if is_http2 {
             let mut builder = server::http2::Builder::new(ThisThread);
             builder.auto_date_header(false).max_header_list_size(MAX_HEAD);
+            builder.initial_stream_window_size(UPLOAD_WINDOW);
             let connection = builder.serve_connection(TokioIo::new(client), service);
             serve(connection, task, |connection| connection.graceful_shutdown()).await
         } else {
