@@ -17,6 +17,12 @@ pub struct Lbox {
     /// `false` leaves the box without its private Podman.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub engine: Option<bool>,
+    /// Paths of the project that the box cannot read, in gitignore syntax.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hidden: Vec<String>,
+    /// Paths of the project that the box cannot change, in gitignore syntax.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub read_only: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -15,6 +15,8 @@ pub struct BuildPlan {
     pub steps: StepSettings,
     /// Real paths that mounts hide from the box. No context has them.
     pub hidden: Vec<PathBuf>,
+    /// Nor has it what these match in the project. See [`crate::Patterns`].
+    pub hidden_lists: Vec<String>,
     /// Images whose steps may stand in for this build's.
     pub cache_from: Vec<String>,
     pub no_cache: bool,

@@ -22,6 +22,7 @@ mod fingerprint;
 mod host;
 mod host_path;
 mod limits;
+mod masks;
 mod plan;
 mod planner;
 mod profile;
@@ -45,9 +46,10 @@ pub use fingerprint::Fingerprint;
 pub use host::{Host, ImageFacts, ImageHealthCheck, ManagedSecret};
 pub use host_path::{create_folder, git_root, passes_through, refuse_planted_link};
 pub use limits::Limits;
+pub use masks::{FileId, IGNORE_FILE, Mask, MaskLists, MaskedFile, MaskedFiles, Patterns};
 pub use plan::*;
 pub use planner::{
-    ComposeOutline, ImageSource, Planned, ServiceImage, ServiceOutline, Survey, build_outline, build_plan,
+    ComposeOutline, ImageSource, Planned, Run, ServiceImage, ServiceOutline, Survey, build_outline, build_plan,
     compose_outline, image_source, plan, service_images, survey,
 };
 pub use profile::{Profile, Profiles};

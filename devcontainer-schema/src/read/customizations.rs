@@ -46,6 +46,8 @@ fn lbox(field: &Field<'_>) -> Result<Lbox> {
         network: object.or_default("network", network)?,
         ssh_agent: object.get("sshAgent", Field::boolean)?,
         engine: object.get("engine", Field::boolean)?,
+        hidden: object.or_default("hidden", Field::strings)?,
+        read_only: object.or_default("readOnly", Field::strings)?,
     };
     object.refuse_unknown_keys()?;
     Ok(lbox)

@@ -37,6 +37,8 @@ fn what_the_types_write_is_read_back() {
             },
             ssh_agent: Some(false),
             engine: Some(true),
+            hidden: vec![".env".into()],
+            read_only: vec!["/ci".into()],
         };
         let read = config(json!({"customizations": {"lbox": lbox}})).metadata.customizations.lbox;
         assert_eq!(read, Some(lbox));

@@ -3,14 +3,14 @@
 use crate::rig::{Process, Project, Run, World, cached, json};
 
 /// The world's busybox, by the name that reaches it from inside a box.
-const NESTED: &str = "registry.test:5000/busybox";
+pub const NESTED: &str = "registry.test:5000/busybox";
 
 /// Lets nested pulls reach the world's registry.
 const REGISTRY_SETTINGS: &str =
     "network.hosts.'registry.test' = '127.0.0.1'\nregistries.plain_http = ['registry.test:5000']\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Podman {
+pub enum Podman {
     /// Version 4, which is the host's.
     Debian,
     /// Version 5, in a prefix of its own.
@@ -19,7 +19,7 @@ enum Podman {
 
 impl Podman {
     /// Personal settings as dotted keys, so that more may follow.
-    fn settings(self) -> String {
+    pub fn settings(self) -> String {
         let docker = format!("engine.docker_path = {}\n", json!(cached("docker")));
         let podman = match self {
             Self::Debian => String::new(),

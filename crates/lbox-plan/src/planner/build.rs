@@ -20,7 +20,7 @@ use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{
     BuildBase, BuildInput, BuildOutline, BuildPlan, Decisions, DockerfilePlan, FeaturePlan, Grant, Host,
-    ImageFacts, ImageSource, NamedContext, Project, Service, Source, StepSettings,
+    ImageFacts, ImageSource, MaskLists, NamedContext, Project, Service, Source, StepSettings,
 };
 
 pub(super) const MAX_FILE_SIZE: usize = 1 << 20;
@@ -146,13 +146,14 @@ impl Wanted {
         features.remote_user.clone_from(&wishes.config.metadata.remote_user);
         let steps = StepSettings {
             network: narrowed(network::network(&wishes, &of_box)?, &options, &ledger),
-            secrets: read_secrets(&options, places.secrets, &ledger)?,
+            secrets: read_secrets(&options, places.secrets, project, &ledger)?,
             ssh: options.ssh && has_agent,
             shm_size: options.shm_size,
             ulimits: options.ulimits.clone(),
         };
 
         let hidden = hidden(&wishes, &features.config, &of_box)?;
+        let hidden_lists = MaskLists::in_force(project, host)?.hidden;
 
         let entries = build.iter().flat_map(|build| &build.cache_from).chain(&options.cache_from);
         let cache_from = entries.filter_map(|entry| cache_image(entry, &ledger)).collect();
@@ -165,7 +166,7 @@ impl Wanted {
             },
         };
         let notices = ledger.close()?.notices;
-        Ok(BuildPlan { base, features, steps, hidden, cache_from, no_cache, pull, notices })
+        Ok(BuildPlan { base, features, steps, hidden, hidden_lists, cache_from, no_cache, pull, notices })
     }
 
     pub fn outline(self) -> Option<BuildOutline> {

@@ -8,12 +8,13 @@ use super::build_paths::Place;
 use super::ledger::Ledger;
 use crate::error::Error;
 use crate::host_path::Resolved;
-use crate::{Grant, NetMode, Network, Secret, Source, State};
+use crate::{Grant, NetMode, Network, Project, Secret, Source, State};
 
 /// One that is not granted is left out, and the step that requires it says so.
 pub(super) fn read_secrets(
     options: &BuildOptions,
     mut files: BTreeMap<String, Place>,
+    project: &Project,
     ledger: &Ledger<'_>,
 ) -> Result<BTreeMap<String, Secret>, Error> {
     let mut secrets = BTreeMap::new();
@@ -21,6 +22,7 @@ pub(super) fn read_secrets(
         let value = match (source, files.remove(id)) {
             (SecretSource::Variable(name), _) => ledger.build_variable(name).map(String::into_bytes),
             (SecretSource::Known(text), _) => text.clone().map(String::into_bytes),
+            (_, Some(file)) if ledger.withholds(&file.path.real, project) => None,
             (_, Some(file)) if file.state == State::Approved => {
                 Some(Resolved::linkless(&file.required()?.real).read(MAX_FILE_SIZE)?)
             }

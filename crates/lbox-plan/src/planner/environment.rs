@@ -13,7 +13,7 @@ use super::wishes::Wishes;
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
 use crate::host_path::{Resolved, expand_home};
-use crate::{Env, EnvProbe, Grant, ImageFacts, Service, Source, env_file, values};
+use crate::{Env, EnvProbe, Grant, ImageFacts, Project, Service, Source, env_file, values};
 
 const MAX_ENV_FILES: usize = 16;
 
@@ -96,7 +96,7 @@ fn container_env(wishes: &Wishes<'_>, writable: &[PathBuf], ledger: &Ledger<'_>)
     }
     for path in &wishes.options.env_files {
         let path = wishes.project.folder.join(expand_home(Path::new(path), &ledger.host.home));
-        let text = read_env_file(&path, &wishes.project.folder, writable, ledger)?;
+        let text = read_env_file(&path, wishes.project, writable, ledger)?;
         for (name, value) in env_file::parse(&text, &path)? {
             if value.is_some_and(env_file::may_surprise) {
                 let kept = "keeps its quotes, comment and trailing spaces, as under Docker";
@@ -128,16 +128,19 @@ fn named_by_file(name: &str, file: &Path, wishes: &Wishes<'_>, ledger: &Ledger<'
     ledger.env_file_variable(name, file)
 }
 
-/// Empty if the file is not granted, or may yet be made by `initializeCommand`.
+/// Empty if the file is hidden or not granted, or may yet be made by `initializeCommand`.
 fn read_env_file(
     path: &Path,
-    folder: &Path,
+    project: &Project,
     writable: &[PathBuf],
     ledger: &Ledger<'_>,
 ) -> Result<String, Error> {
     let file = Resolved::new(path)?;
     file.refuse_links_under(writable, ledger.host)?;
-    if !file.path.starts_with(folder)
+    if ledger.withholds(&file.path, project) {
+        return Ok(String::new());
+    }
+    if !file.path.starts_with(&project.folder)
         && !ledger.granted(Grant::EnvFile { path: file.path.clone() }, Source::File)
     {
         return Ok(String::new());

@@ -11,7 +11,7 @@ use super::private::Private;
 use crate::error::Error;
 use crate::exposure::AGENT_VARIABLE;
 use crate::host_path::Resolved;
-use crate::{Decisions, Grant, Host, Request, Service, Source, State};
+use crate::{Decisions, Grant, Host, Project, Request, Service, Source, State, masks};
 
 /// More than anyone would read before answering.
 const MAX_REQUESTS: usize = 100;
@@ -122,6 +122,17 @@ impl<'a> Ledger<'a> {
             name,
             Source::EnvFile,
         )
+    }
+
+    /// Whether a real path is hidden from the box, so that nothing may be read from it. It says so.
+    pub fn withholds(&self, real: &Path, project: &Project) -> bool {
+        let verdict = masks::is_hidden(real, project, self.host);
+        match &verdict {
+            Ok(false) => {}
+            Ok(true) => self.notice(format!("{} is not read: it is hidden from the box", real.display())),
+            Err(report) => self.notice(format!("{} is not read: {report}", real.display())),
+        }
+        verdict.unwrap_or(true)
     }
 
     pub fn create_at_start(&self, folder: &Path) {

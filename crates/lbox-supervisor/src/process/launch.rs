@@ -105,6 +105,8 @@ pub(super) fn launch(
     let control = dir.listen(Socket::Control)?;
     Ok((
         Supervisor {
+            dirs: launch.dirs,
+            name: launch.record.name,
             dir,
             description,
             init,

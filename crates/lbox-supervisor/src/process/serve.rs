@@ -86,7 +86,11 @@ impl Supervisor {
     /// Whatever the command has left in the background is killed, since it could still write files.
     fn throw_away(self) -> Result<()> {
         let _ = self.init.kill();
-        self.dir.throw_away_own()
+        // Neither it nor the caller need wait for the rest, which the kernel is slow to close.
+        drop(self.steward);
+        let deleted = self.dir.throw_away_own();
+        drop(self.caller);
+        deleted
     }
 
     fn serve_until_stop(&mut self) -> &'static str {

@@ -1,1 +1,16 @@
-//! Hidden and read-only paths.
+//! Hidden and read-only paths: finding them, and noticing when a mask no longer holds.
+
+mod find;
+mod index;
+mod layers;
+mod secrets;
+mod sentry;
+mod stand_in;
+mod stops;
+
+pub use find::{Finder, Found};
+pub use layers::Layers;
+pub use secrets::visible_secrets;
+pub use sentry::Sentry;
+pub use stand_in::StandIns;
+pub use stops::Stop;

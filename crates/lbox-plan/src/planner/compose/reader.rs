@@ -55,6 +55,9 @@ impl<'a> Reader<'a> {
             self.withheld.replace(Some(real));
             return Ok(Found::Withheld);
         }
+        if exists && self.ledger.withholds(&real, self.project) {
+            return Ok(Found::Text(String::new()));
+        }
         let copy = match kept {
             Some(copy) => copy,
             None if copies.len() == MAX_FILES => {

@@ -1,0 +1,80 @@
+//! Matching paths against lists. No I/O.
+
+use std::path::Path;
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use lbox_base::{Report, Result};
+
+/// The weaker comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mask {
+    ReadOnly,
+    Hidden,
+}
+
+impl Mask {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "read-only",
+            Self::Hidden => "hidden",
+        }
+    }
+}
+
+/// Paths are relative to the project's folder.
+#[derive(Debug, Clone, Default)]
+pub struct Patterns(Vec<(Mask, Gitignore)>);
+
+impl Patterns {
+    pub fn new(hidden: &[String], read_only: &[String]) -> Result<Self> {
+        let hidden = hidden.iter().map(|list| (Mask::Hidden, list));
+        let lists = hidden.chain(read_only.iter().map(|list| (Mask::ReadOnly, list)));
+        lists.map(|(mask, list)| Ok((mask, compile(list, mask)?))).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// What the lists say of this very path.
+    pub fn at(&self, path: &Path, is_folder: bool) -> Option<Mask> {
+        self.0.iter().find(|(_, list)| list.matched(path, is_folder).is_ignore()).map(|(mask, _)| *mask)
+    }
+
+    /// What they say of it, or of a folder above it.
+    pub fn within(&self, path: &Path, is_folder: bool) -> Option<Mask> {
+        let above = path.ancestors().filter(|path| !path.as_os_str().is_empty());
+        above.filter_map(|each| self.at(each, is_folder || each != path)).max()
+    }
+}
+
+fn compile(list: &str, mask: Mask) -> Result<Gitignore> {
+    let invalid = |error: ignore::Error| {
+        Report::new(format!("invalid pattern for {} paths: {error}", mask.name()))
+            .or_hint("write it as in .gitignore; it is in .lboxignore, customizations.lbox or your settings")
+    };
+    let mut builder = GitignoreBuilder::new(".");
+    for line in rules(list) {
+        builder.add_line(None, line).map_err(invalid)?;
+    }
+    builder.build().map_err(invalid)
+}
+
+/// The lines that say something.
+pub(super) fn rules(list: &str) -> impl Iterator<Item = &str> {
+    let lines = list.trim_start_matches('\u{feff}').lines();
+    lines.filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
+}
+
+/// Whether `new` surely masks all that `old` does.
+pub(super) fn covers(new: &str, old: &str) -> bool {
+    let (new, old): (Vec<_>, Vec<_>) = (rules(new).collect(), rules(old).collect());
+    let is_exception = |rule: &str| rule.starts_with('!');
+    // The last rule that matches decides, so an exception may not move past another rule.
+    let keeps = |(place, rule): (usize, &&str)| {
+        new.iter().rposition(|it| it == rule).is_some_and(|now| {
+            new[now..].iter().all(|later| !is_exception(later) || old[place..].contains(later))
+        })
+    };
+    old.iter().enumerate().filter(|(_, rule)| !is_exception(rule)).all(keeps)
+}

@@ -1,0 +1,66 @@
+//! What git's index says of each tracked file. See gitformat-index(5).
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Tracked {
+    pub modified: Duration,
+    pub size: u32,
+    pub is_executable: bool,
+}
+
+/// The regular files of a SHA-1 repository. A box can write the index, so any bytes may come.
+pub(super) fn parse(index: &[u8]) -> Option<BTreeMap<PathBuf, Tracked>> {
+    let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
+    let (version, count) = (number(index.strip_prefix(b"DIRC")?, 0)?, number(index, 8)?);
+    let (mut rest, mut name, mut files) = (index.get(12..)?, Vec::new(), BTreeMap::new());
+    for _ in 0..count {
+        let is_extended = rest.get(60)? & 0x40 != 0;
+        let mut at = if is_extended { 64 } else { 62 };
+        let dropped = if version == 4 { varint(rest, &mut at)? } else { name.len() };
+        name.truncate(name.len().checked_sub(dropped)?);
+        let end = at + rest.get(at..)?.iter().position(|byte| *byte == 0)?;
+        name.extend(&rest[at..end]);
+        if name.len() > libc::PATH_MAX as usize {
+            return None;
+        }
+        let mode = number(rest, 24)?;
+        if mode & libc::S_IFMT == libc::S_IFREG {
+            let modified = Duration::new(number(rest, 8)?.into(), number(rest, 12)?);
+            let file = Tracked { modified, size: number(rest, 36)?, is_executable: mode & 0o100 != 0 };
+            files.insert(OsStr::from_bytes(&name).into(), file);
+        }
+        rest = rest.get(if version == 4 { end + 1 } else { (end + 8) & !7 }..)?;
+    }
+    Some(files)
+}
+
+fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
+    let mut value = 0usize;
+    loop {
+        let byte = *bytes.get(*at)?;
+        *at += 1;
+        value = value.checked_add(usize::from(byte & 0x7f))?;
+        if byte & 0x80 == 0 {
+            return Some(value);
+        }
+        value = value.checked_add(1)?.checked_mul(128)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #[test]
+        fn no_index_causes_a_panic(version in 2u8..5, body in prop::collection::vec(any::<u8>(), 0..400)) {
+            let index = [b"DIRC\0\0\0".as_slice(), &[version, 0, 0, 0, 3], &body].concat();
+            prop_assert!(super::parse(&index).is_none_or(|files| files.len() <= 3));
+        }
+    }
+}
