@@ -20,6 +20,7 @@ PYTHON
     sleep 1
     in_project env --chdir "$project" sh -ec 'git init -q; git add .
         git -c user.name=Bench -c user.email=bench@example.org -c gc.auto=0 commit -qm Files; git gc -q'
+    in_project env --chdir "$project" lbox up &>"$work/log" || die "the box did not start: $(<"$work/log")"
     in_project env --chdir "$project" lbox exec -- python3 - "$((runs * 10))" \
         <"$repo/scripts/lib/time_status.py" >"$work/guard" 2>"$work/log" || die "git status failed: $(<"$work/log")"
     in_project env --chdir "$project" lbox rm --force &>"$work/log"

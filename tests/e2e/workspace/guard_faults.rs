@@ -7,14 +7,26 @@ use crate::rig::{Process, Project, World, wait_until};
 
 const GUARD: &str = "internal guard";
 
+#[test]
+fn the_host_and_the_box_work_at_once() {
+    let world = World::new();
+    each_side_sees_the_others_change_at_once(&world);
+    both_sides_commit_at_once_and_lose_nothing(&world);
+}
+
+#[test]
+fn the_guard_fails_closed() {
+    let world = World::new();
+    only_plain_data_reaches_the_host_and_greed_does_no_lasting_harm(&world);
+    killing_the_guard_or_the_supervisor_ends_the_box_and_harms_no_repository(&world);
+}
+
 fn assert_sound(project: &Project) {
     assert_eq!(on_host(project, "git fsck --strict --no-dangling 2>&1"), "");
 }
 
-#[test]
-fn each_side_sees_the_others_change_at_once() {
-    let world = World::new();
-    let project = repository(&world, "app");
+fn each_side_sees_the_others_change_at_once(world: &World) {
+    let project = repository(world, "seen");
     project.lbox(["up"]).ok();
     assert_eq!(project.sh("stat -f -c %t .git").ok().stdout, "65735546\n", "it is not FUSE");
 
@@ -53,10 +65,8 @@ print("kept", mapped[:] == content, os.fstat(first.fileno()).st_size == len(cont
     reader.wait().prints("kept True True");
 }
 
-#[test]
-fn both_sides_commit_at_once_and_lose_nothing() {
-    let world = World::new();
-    let project = repository(&world, "app");
+fn both_sides_commit_at_once_and_lose_nothing(world: &World) {
+    let project = repository(world, "busy");
     project.lbox(["up"]).ok();
 
     // `update-ref` moves the branch only from where it was, if locks hold and nothing stale is read.
@@ -84,10 +94,8 @@ fn both_sides_commit_at_once_and_lose_nothing() {
     assert_sound(&project);
 }
 
-#[test]
-fn only_plain_data_reaches_the_host_and_greed_does_no_lasting_harm() {
-    let world = World::new();
-    let project = repository(&world, "app");
+fn only_plain_data_reaches_the_host_and_greed_does_no_lasting_harm(world: &World) {
+    let project = repository(world, "strained");
     on_host(&project, "echo mine > ~/outside; ln -s ~ .git/logs/home; ln ~/outside .git/logs/linked");
     project.lbox(["up"]).ok();
 
@@ -146,16 +154,14 @@ attempt(os.stat, "HEAD")
     );
     // The kernel reports closed files in the background.
     wait_until("the descriptors to come back", || {
-        std::fs::read_dir(format!("/proc/{}/fd", guard(&world).pid)).unwrap().count() < 10
+        std::fs::read_dir(format!("/proc/{}/fd", guard(world).pid)).unwrap().count() < 10
     });
     project.sh("git commit -q --allow-empty -m Second").ok();
     assert_sound(&project);
 }
 
-#[test]
-fn killing_the_guard_or_the_supervisor_ends_the_box_and_harms_no_repository() {
-    let world = World::new();
-    let project = repository(&world, "app");
+fn killing_the_guard_or_the_supervisor_ends_the_box_and_harms_no_repository(world: &World) {
+    let project = repository(world, "killed");
     let config = project.read(".git/config");
     let busy = "for n in $(seq 100000); do
         date +%N > file; git add file; git commit -qm $n; git config core.pager $n; echo round $n
@@ -165,7 +171,7 @@ fn killing_the_guard_or_the_supervisor_ends_the_box_and_harms_no_repository() {
         project.lbox(["up"]).ok();
         let writer = project.sh(busy).spawn();
         writer.expect("round 3");
-        let guard = guard(&world);
+        let guard = guard(world);
         Process { pid: if kills_supervisor { guard.parent } else { guard.pid }, ..guard }
             .signal(Signal::SIGKILL);
 
