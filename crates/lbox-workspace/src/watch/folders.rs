@@ -132,3 +132,24 @@ impl Folders {
         paths
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn beyond_the_limit_folders_are_still_walked_and_dependencies_go_unwatched_first() {
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
+        let places = ["node_modules/a", "src/deep"];
+        places.iter().for_each(|place| fs::create_dir_all(top.join(place)).unwrap());
+        let (mut folders, mut seen) = (Folders::default(), 0);
+        folders.start_watching();
+        folders.room = 3;
+        folders.walk(&Tree::open(&top).unwrap(), PathBuf::new(), |_| seen += 1);
+        assert_eq!((seen, &folders.gaps), (5, &[NO_WATCHES].into()));
+
+        places.iter().for_each(|place| fs::write(top.join(place).join("file"), "").unwrap());
+        assert_eq!(folders.touched(), ["src/deep/file".into()].into());
+    }
+}
