@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::on_host;
+use super::{on_host, repository};
 use crate::rig::{BUSYBOX, PUBLIC_ADDRESS, Project, Run, Server, World, json, wait_until};
 
 fn run(project: &Project, flags: &[&str], script: &str) -> Run {
@@ -11,7 +11,10 @@ fn run(project: &Project, flags: &[&str], script: &str) -> Run {
 
 /// The folders and locks of boxes.
 fn stored(project: &Project) -> String {
-    on_host(project, "cd ~/.local/share/lbox; find boxes locks -mindepth 1 -maxdepth 1")
+    on_host(
+        project,
+        "cd ~/.local/share/lbox; find boxes locks -mindepth 1 -maxdepth 1; find . -maxdepth 1 -name '*run.*'",
+    )
 }
 
 fn wait_for_no_process(world: &World) {
@@ -75,6 +78,15 @@ fn a_configuration_limits_a_run_and_gives_it_nothing() {
     run(&project, &[], "echo {} > .devcontainer/devcontainer.json").fails().says("Read-only");
     assert!(!project.has("started"));
 
+    // A new rule reaches a run that has started, and a secret shows only as its placeholder.
+    project.lbox(["secret", "add", "KEY", "--host", "api.example.org"]).stdin("canary-canary").ok();
+    let mut waiting = run(&project, &[], &format!("echo key=${{KEY:?}}; read _; {dial}")).spawn();
+    waiting.expect("key=");
+    project.lbox(["net", "allow", PUBLIC_ADDRESS]).ok();
+    waiting.send("\n");
+    assert!(!waiting.wait().prints("pong").stdout.contains("canary"));
+    world.settings("");
+
     // The project's own box runs, has its grant, and edits the file.
     project.lbox(["up", "--trust"]).env("TOKEN", "canary").ok();
     let before = stored(&project);
@@ -84,6 +96,23 @@ fn a_configuration_limits_a_run_and_gives_it_nothing() {
     project.sh("echo $TOKEN").ok().prints("canary");
     project.lbox(["trust"]).env("TOKEN", "canary").ok().prints("TOKEN");
     assert_eq!((stored(&project), project.read("started")), (before, "\n".into()));
+}
+
+#[test]
+fn a_run_has_the_guard_and_the_masks() {
+    let world = World::new();
+    let project = repository(&world, "app");
+    project.write("sub/key", "canary\n");
+    let read_key = || run(&project, &["--net", "none"], "cat key").dir("sub").output().stdout;
+    assert_eq!(read_key(), "canary\n");
+    project.write(".lboxignore", "/sub/key\n");
+    assert!(!read_key().contains("canary"));
+
+    let script = "git config core.pager planted && git commit -q --allow-empty -m Second && touch .envrc";
+    run(&project, &["--net", "none"], script).ok().says(".envrc");
+    assert_eq!(on_host(&project, "git log -1 --format=%s"), "Second\n");
+    assert!(!project.read(".git/config").contains("planted"));
+    assert_eq!(stored(&project), "");
 }
 
 #[test]
@@ -103,7 +132,7 @@ fn a_named_home_lasts_and_nothing_else_does() {
     first.signal(Signal::SIGKILL);
     first.wait();
     wait_for_no_process(&world);
-    assert_eq!(stored(&project), "");
+    assert_eq!(on_host(&project, "cd ~/.local/share/lbox; find boxes locks -mindepth 1"), "");
 
     let mut terminal = run(&project, &[], &format!("test -t 0 && {{ {forever}; }}")).terminal();
     assert_eq!(terminal.expect("ready").send("\x03").wait(), 130);

@@ -33,15 +33,17 @@ impl BoxDir {
         }
     }
 
-    /// Deletes what is left of runs that were killed together with their supervisors.
-    pub fn sweep_runs(dirs: &Dirs) -> Result<()> {
+    /// Deletes what is left of runs that were killed together with their supervisors. Gives their ids.
+    pub fn sweep_runs(dirs: &Dirs) -> Result<Vec<String>> {
+        let mut swept = Vec::new();
         for dir in Self::all(dirs)?.iter().filter(|dir| dir.is_run()) {
             let Ok(folder) = File::open(dir.path()) else { continue };
             if folder.try_lock().is_ok() && !dir.has_supervisor() {
                 dir.throw_away()?;
+                swept.push(dir.id.clone());
             }
         }
-        Ok(())
+        Ok(swept)
     }
 
     /// Deletes all of a throw-away box. Its folder goes last, since that is what a sweep looks for.

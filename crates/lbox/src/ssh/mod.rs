@@ -100,7 +100,7 @@ fn load_or_make_key(dir: &BoxDir) -> Result<HostKey> {
 /// Needs the lock.
 fn write_entries(context: &Context, program: &Path) -> Result<()> {
     let (mut config, mut known_hosts) = (String::from(HEADER), String::from(HEADER));
-    for (dir, record) in context.boxes()? {
+    for (dir, record) in context.boxes()?.into_iter().filter(|(dir, _)| !dir.is_run()) {
         let entry =
             load_or_make_key(&dir).and_then(|key| Entry::new(&record.name, &key, program, &context.dirs));
         // What is wrong with one box is reported when that box is asked for.

@@ -11,8 +11,8 @@ use super::grants::{GrantFlags, Grants};
 use super::image::Base;
 use super::{Starter, box_name};
 use crate::context::Context;
-use crate::output;
 use crate::process::Remote;
+use crate::{output, watched};
 
 /// Dropping it ends the box's processes, and deletes its files.
 #[derive(Debug)]
@@ -23,7 +23,10 @@ pub struct Throwaway {
 impl Throwaway {
     /// `project` must be that of a run.
     pub fn start(context: &Context, project: Project, trust: bool) -> Result<Self> {
-        BoxDir::sweep_runs(&context.dirs).unwrap_or_else(output::notice);
+        match BoxDir::sweep_runs(&context.dirs) {
+            Ok(ids) => ids.iter().for_each(|id| watched::tell_of_run(&context.dirs, id)),
+            Err(report) => output::notice(report),
+        }
         let now = SystemTime::now();
         let unique = short_hash(format!("{} {now:?}", std::process::id()), 10);
         let project = Project { label: Some(format!("{RUN_LABEL}{unique}")), ..project };
@@ -53,6 +56,7 @@ impl Throwaway {
         });
         if started.is_err() {
             dir.throw_away().unwrap_or_else(output::notice);
+            watched::tell_of_run(&context.dirs, dir.id());
         }
         started.map(|remote| Self { remote })
     }

@@ -32,7 +32,8 @@ impl<'a> Scope<'a> {
         if self.folder.is_none() {
             return Ok(());
         }
-        for (dir, _) in self.boxes()?.into_iter().filter(|(_, record)| record.project.net.is_some()) {
+        let has_flag = |(dir, record): &(BoxDir, Record)| record.project.net.is_some() && !dir.is_run();
+        for (dir, _) in self.boxes()?.into_iter().filter(has_flag) {
             let _lock = start::lock(&dir)?;
             if let Some(mut record) = dir.record()? {
                 record.project.net = None;
