@@ -20,16 +20,13 @@ pub fn pending(commits: &Commits) -> Result<Option<String>> {
     Ok((!names.is_empty()).then(|| format!("new commits on {}", names.join(", "))))
 }
 
-/// Tells whether there were any.
-pub fn import(context: &Context, (dir, record): (&BoxDir, &Record), review: &Review) -> Result<bool> {
-    let mut any = false;
+pub fn import(context: &Context, (dir, record): (&BoxDir, &Record), review: &Review) -> Result<()> {
     open(context, review)?.import(
         dir.label().unwrap_or(&record.name),
         |Imported { tip, branch, count }| {
             let (noun, from) = (if count == 1 { "commit" } else { "commits" }, one_line(&tip.name));
             output::step(format!("Put {count} {noun} from the box's {from} on the branch {branch}"));
-            any = true;
         },
     )?;
-    Ok(any)
+    Ok(())
 }

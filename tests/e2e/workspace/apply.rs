@@ -154,7 +154,6 @@ fn a_kill_at_any_step_loses_nothing() {
             kills += u32::from(in_apply) + u32::from(in_undo);
         }
     }
-    eprintln!("KILLS {kills}");
     assert!(kills > 20, "only {kills} kills");
 
     // A start settles it too, before the box can see half of it.

@@ -8,6 +8,7 @@ use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::{self, one_line};
 use lbox_runtime::ids::Outer;
+use lbox_workspace::review::apply::is_unfinished;
 use lbox_workspace::review::diff::{Differ, Item, MAX_BYTES, Patch, Reader};
 use lbox_workspace::review::{Change, Kind};
 use lbox_workspace::watch::host_runs;
@@ -15,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::review::{self, count};
-use crate::{commits, output};
+use crate::{commits, output, start};
 
 const BAR: usize = 30;
 
@@ -40,6 +41,10 @@ impl Diff {
     pub fn run(&self, context: &Context) -> Result<()> {
         let (dir, record) = context.nearest_box()?;
         let review = review::of(&dir, &record)?;
+        if is_unfinished(&review.folder) {
+            // Whoever takes the lock finishes an apply that was cut off.
+            start::lock(&dir)?;
+        }
         let chosen = review::paths(context, &review, &self.paths)?;
         // The files are worth showing even if the commits cannot be read.
         let tips = commits::open(context, &review).and_then(|commits| commits.pending());
