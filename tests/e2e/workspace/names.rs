@@ -30,7 +30,7 @@ fn each_box_has_its_own_files_and_the_project_keeps_its_grants() {
     assert!(!project.lbox(["audit", "--name", "one"]).ok().prints("/data/one").stdout.contains("/data/two"));
 
     project.lbox(["net", "allow", "good.example"]).ok();
-    project.lbox(["secret", "add", "KEY", "--host", "api.example"]).stdin("value").ok();
+    project.lbox(["secret", "add", "KEY", "--host", "api.example"]).stdin("canary-value").ok();
     for name in ["one", "two"] {
         let status = named(&project, name, "test -n \"$KEY\" && lbox status --json").ok().json();
         assert_eq!(
