@@ -46,6 +46,8 @@ fn p5_a_box_in_another_boxs_workspace_is_a_grant() {
 #[test]
 fn p5_a_box_adds_no_request_without_a_rebuild() {
     let world = World::new();
+    // The guard would keep the box from deleting `.git`.
+    world.settings("git_guard = false");
     world.user.write(&world.user.home.join("repo/.git/HEAD"), "");
     let project = busybox(&world, "repo/part", json!({ "runArgs": ["--env-file=.env"] }));
     project.write(".git", "");
