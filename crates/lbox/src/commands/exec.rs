@@ -113,16 +113,16 @@ impl Options {
 
 /// What lbox exits with. It does not return if the command died of Ctrl-C.
 pub(super) fn status(exit: Result<Exit, StartError>) -> u8 {
-        if let Ok(Exit::Signal(number)) = exit
-            && i32::from(number) == Signal::SIGINT as i32
-        {
-            // A shell ends its script or loop on Ctrl-C only if the command died of that signal.
-            let _ = raise(Signal::SIGINT);
-        }
-        exit.map(Exit::status).unwrap_or_else(|StartError { status, report }| {
-            output::error(&report);
-            status.clamp(125, 127)
-        })
+    if let Ok(Exit::Signal(number)) = exit
+        && i32::from(number) == Signal::SIGINT as i32
+    {
+        // A shell ends its script or loop on Ctrl-C only if the command died of that signal.
+        let _ = raise(Signal::SIGINT);
+    }
+    exit.map(Exit::status).unwrap_or_else(|StartError { status, report }| {
+        output::error(&report);
+        status.clamp(125, 127)
+    })
 }
 
 /// Where the box sees a folder of the project. The project's own folder is the workspace.
