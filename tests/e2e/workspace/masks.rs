@@ -70,6 +70,7 @@ fn only_the_user_lifts_a_mask_and_a_lost_one_stops_the_box() {
     project.lbox(["up"]).ok();
     project.sh("echo keys >.lboxignore; cat keys/k").ok().prints("canary");
     project.lbox(["rm", "--force"]).ok();
+    assert_eq!(project.lbox(["run", "--", "cat", ".env", "ci/job"]).ok().stdout, "host");
     on_host(&project, "mv deep moved");
     project.lbox(["up"]).ok().says(".env is no longer hidden").says("moved/er/a.pem stays hidden");
     assert_eq!(project.sh("cat .env moved/er/a.pem; ls keys").ok().stdout, "");

@@ -62,7 +62,7 @@ impl Finder {
         &self,
         top: &Path,
         above: Option<Mask>,
-        enter: &mut dyn FnMut(&Path, BorrowedFd<'_>, Option<Mask>) -> Result<()>,
+        enter: &mut impl FnMut(&Path, BorrowedFd<'_>, Option<Mask>) -> Result<()>,
     ) -> Result<Vec<Found>> {
         let (mut found, mut folders) = (Vec::new(), vec![(top.to_owned(), above)]);
         while let Some((folder, above)) = folders.pop() {
