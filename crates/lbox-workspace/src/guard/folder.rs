@@ -67,7 +67,7 @@ impl Folder {
                 let target = fs::readlinkat(&entry, "", Vec::new()).ok()?;
                 Some(Content::Link(OsString::from_vec(target.into_bytes()).into()))
             }
-            FileType::RegularFile if found.st_size as u64 <= MAX_FILE => {
+            FileType::RegularFile if found.st_size.cast_unsigned() <= MAX_FILE => {
                 let (file, mut bytes) = (self.open_at(path, OFlags::NONBLOCK).ok()?, Vec::new());
                 File::from(file).take(MAX_FILE).read_to_end(&mut bytes).ok()?;
                 Some(Content::File { bytes, mode: found.st_mode & 0o777 })

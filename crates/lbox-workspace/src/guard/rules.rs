@@ -100,8 +100,13 @@ fn in_modules(names: &[&str]) -> Place {
         match names[start..] {
             // A branch may have any name.
             ["refs", "heads" | "notes" | "remotes" | "tags", ..] => return Place::Shared,
-            ["objects", "info", ref rest @ ..] if !rest.iter().any(|name| is_order(name)) => {
-                return in_objects(rest);
+            ["objects", "info", ref rest @ ..] => {
+                // This may also be the `info` of a submodule whose name ends in `objects`.
+                let is_data = |name: &&str| name.starts_with("packs") || name.starts_with("commit-graph");
+                match in_objects(rest) {
+                    Place::Shared if !rest.first().is_none_or(is_data) => return Place::Private,
+                    place => return place,
+                }
             }
             [name, ..] if is_order(name) => return Place::Private,
             _ => {}

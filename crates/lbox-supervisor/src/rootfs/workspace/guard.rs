@@ -11,7 +11,7 @@ use lbox_plan::{MountSource, Plan};
 use lbox_runtime::fs::{Mount, Root, Stage};
 use lbox_workspace::guard::layout::{self, Linked};
 use lbox_workspace::guard::{self, Folder, seed};
-use rustix::fs::{FileType, fstat, statfs};
+use rustix::fs::{FileType, FsWord, fstat, statfs};
 use rustix::process::Pid;
 
 use super::Site;
@@ -22,7 +22,7 @@ use crate::rootfs::pin::Pins;
 const GIT: &str = ".git";
 /// Where a linked worktree's main repository waits on the stage.
 const MAIN: &str = "git-main";
-const FUSE_MAGIC: u32 = 0x6573_5546;
+const FUSE_MAGIC: FsWord = 0x6573_5546;
 const OFF: &str = "`git_guard = false` in your settings starts the box without the guard";
 
 pub(super) fn mount(site: Site<'_>, notices: &mut Vec<String>) -> Result<()> {
@@ -133,7 +133,7 @@ fn serve(place: &Path, device: OwnedFd, real: Folder, private: Folder) -> Result
 }
 
 fn is_served(place: &Path) -> bool {
-    statfs(place).is_ok_and(|found| found.f_type as u32 == FUSE_MAGIC)
+    statfs(place).is_ok_and(|found| found.f_type == FUSE_MAGIC)
 }
 
 fn no_fuse(error: &io::Error, outcome: &str) -> String {
