@@ -149,9 +149,12 @@ mod tests {
     #[test]
     fn orders_are_private() {
         assert_all("config config.lock CONFIG config.worktree commondir gitdir hookſ/x", Place::Private);
-        assert_all("hooks hooks/pre-commit hooks/refs/heads/x info/attributes remotes/x", Place::Private);
+        assert_all("hooks hooks/pre-commit hooks/refs/heads/x info/attributes", Place::Private);
         assert_all("rebase-merge/git-rebase-todo sequencer/todo worktrees/x/HEAD MERGE_RR", Place::Private);
-        assert_eq!(place("a-name-of-tomorrow".as_ref()), Place::Private);
+        // Below a submodule whose name ends in `refs`, `remotes/x` cannot be told from a ref.
+        for path in ["a-name-of-tomorrow", "remotes/x", "modules/vendor/lib/remotes/x"] {
+            assert_eq!(place(path.as_ref()), Place::Private, "{path}");
+        }
     }
 
     #[test]
