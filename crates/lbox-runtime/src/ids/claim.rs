@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::map::{Extent, HOST_USER, IdMaps};
 
 /// The folders that hold files of subordinate ids.
-const OWNED: [&str; 4] = ["boxes", "images", "reowned-v1", "volumes"];
+const OWNED: [&str; 5] = ["boxes", "build-caches-v1", "images", "reowned-v1", "volumes"];
 
 /// `ids.json`. A range is its first id and its length.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,11 @@ struct Claim {
 
 impl Stored for Claim {
     const VERSION: u32 = 1;
+}
+
+/// A start that failed may have left an empty folder. One that cannot be listed counts as full.
+fn holds_files(folder: &Path) -> bool {
+    folder.read_dir().map_or_else(|_| folder.exists(), |mut entries| entries.next().is_some())
 }
 
 /// Records the ids at first use, and refuses any others once there are files.
@@ -36,7 +41,7 @@ pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
         (Claim { uids: subordinate(&maps.uids), gids: subordinate(&maps.gids) }, data.join("ids.json"));
     match Claim::load(&path)? {
         Some(before) if before == now => Ok(()),
-        Some(Claim { uids, gids }) if OWNED.iter().any(|name| data.join(name).exists()) => {
+        Some(Claim { uids, gids }) if OWNED.iter().any(|name| holds_files(&data.join(name))) => {
             let words = |ranges: Vec<[u32; 2]>| {
                 ranges.iter().map(|[start, count]| format!("{start}:{count}")).collect::<Vec<_>>().join(", ")
             };
@@ -48,7 +53,7 @@ pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
                 "put back {} in /etc/subuid and {} in /etc/subgid, or start afresh by deleting {} there with sudo",
                 words(uids),
                 words(gids),
-OWNED.join(", ")
+                OWNED.join(", ")
             )))
         }
         _ => Dirs::create_private(data).and_then(|()| now.save(&path)),
