@@ -49,8 +49,8 @@ pub use limits::Limits;
 pub use masks::{FileId, IGNORE_FILE, Mask, MaskLists, MaskedFile, MaskedFiles, Patterns};
 pub use plan::*;
 pub use planner::{
-    ComposeOutline, ImageSource, Planned, Run, ServiceImage, ServiceOutline, Survey, build_outline, build_plan,
-    compose_outline, image_source, plan, service_images, survey,
+    ComposeOutline, ImageSource, Planned, Run, ServiceImage, ServiceOutline, Survey, build_outline,
+    build_plan, compose_outline, image_source, plan, service_images, survey,
 };
 pub use profile::{Profile, Profiles};
 pub use project::{ConfigFile, HOST_IMAGE, Project, changes};

@@ -68,12 +68,12 @@ impl Plan {
     /// The host path of each bind, with whether it is read-only: the dev container's, then each sibling's.
     pub fn binds(&self) -> impl Iterator<Item = (&Path, bool)> {
         let siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
-        self.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(|mount| {
-            match &mount.source {
+        self.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(
+            |mount| match &mount.source {
                 MountSource::Bind(source) => Some((source.as_path(), mount.read_only)),
                 _ => None,
-            }
-        })
+            },
+        )
     }
 }
 
