@@ -129,7 +129,7 @@ fn the_hosts_ignore_files_decide_and_its_edits_are_noticed() {
     project.sh("cat replaced; echo box | tee -a after twice deleted stopped calm made out/old out/new").ok();
     on_host(&project, "echo host | tee -a before after twice made; sed -i s/0/host/ replaced; rm deleted");
     project.sh("sleep 0.05; echo box | tee -a before replaced; sed -i s/box/again/ twice; echo calm >> .gitignore").ok();
-    assert_eq!(listed(&project, "hostChanged"), "after deleted made replaced twice");
+    assert_eq!(listed(&project, "hostChanged"), "after before deleted made replaced twice");
     project
         .lbox(["diff", "--stat"])
         .ok()
@@ -142,12 +142,12 @@ fn the_hosts_ignore_files_decide_and_its_edits_are_noticed() {
     project.lbox(["stop"]).ok();
     on_host(&project, "echo host >> stopped");
     project.lbox(["up"]).ok();
-    assert_eq!(listed(&project, "hostChanged"), "after deleted made replaced stopped twice");
+    assert_eq!(listed(&project, "hostChanged"), "after before deleted made replaced stopped twice");
 
     project.lbox(["discard", "--force", "after"]).ok();
     project.sh("sed -i '$a box' after").ok();
     project.lbox(["diff", "after"]).ok().prints(" host\n+box\n");
-    assert_eq!(listed(&project, "hostChanged"), "deleted made replaced stopped twice");
+    assert_eq!(listed(&project, "hostChanged"), "before deleted made replaced stopped twice");
 }
 
 #[test]
@@ -189,6 +189,29 @@ fn a_live_box_enters_review_mode_and_git_works_there() {
     project.lbox(["diff"]).ok().prints(" first\n+second\n").says("new commits on main");
     assert_eq!(listed(&project, "path"), "README.md");
     assert_eq!(on_host(&project, STATE), before);
+}
+
+#[test]
+fn a_write_from_an_older_read_never_replaces_the_hosts_edit() {
+    let world = World::new();
+    let project = reviewed(&world, "echo 0 > file");
+    project.sh("cp file /tmp/read").ok();
+    on_host(&project, "echo host >> file");
+    project.sh("sleep 0.05; echo box | cat /tmp/read - > file").ok();
+    project.lbox(["apply"]).fails().says("file: the host has changed it");
+    assert_eq!(project.read("file"), "0\nhost\n");
+}
+
+#[test]
+fn rm_names_the_objects_that_no_apply_brings_out() {
+    let world = World::new();
+    let project = reviewed(&world, "echo out/ > .gitignore");
+    let objects = "for it in .git/lfs lib/.git out/.git; do mkdir -p $it/objects; echo > $it/objects/x; done";
+    project.sh(objects).ok();
+    project.lbox(["apply"]).ok();
+    let refusal = project.lbox(["rm"]).fails().says("LFS objects; git objects in lib/.git");
+    assert!(!refusal.stderr.contains("out/.git"), "{refusal}");
+    project.lbox(["rm", "--force"]).ok();
 }
 
 #[test]

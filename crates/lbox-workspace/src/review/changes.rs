@@ -75,9 +75,23 @@ fn version(entry: &Entry) -> Option<Version> {
 impl Review {
     /// Sorted by path. The box may be running.
     pub fn changes(&self) -> Result<Vec<Change>> {
+        self.walk().map(|walk| walk.found)
+    }
+
+    /// The folders below the top in whose own `.git` the box has written objects. No apply brings those out.
+    pub fn nested_repositories(&self) -> Result<Vec<PathBuf>> {
+        self.walk().map(|walk| walk.repositories)
+    }
+
+    fn walk(&self) -> Result<Walk> {
         let (upper, host) = self.sides()?;
         let bases = self.manifest()?.open(&self.folder).context("cannot read the manifest")?;
-        let mut walk = Walk { bases, ignores: Ignores::above(&self.workspace), found: Vec::new() };
+        let mut walk = Walk {
+            bases,
+            ignores: Ignores::above(&self.workspace),
+            found: Vec::new(),
+            repositories: Vec::new(),
+        };
         let top = Place {
             path: Path::new(""),
             upper: Some(&upper),
@@ -86,7 +100,7 @@ impl Review {
             is_ignored: false,
         };
         walk.folder(top)?;
-        Ok(walk.found)
+        Ok(walk)
     }
 }
 
@@ -94,6 +108,7 @@ struct Walk {
     bases: Bases,
     ignores: Ignores,
     found: Vec<Change>,
+    repositories: Vec<PathBuf>,
 }
 
 /// One folder, on both sides.
@@ -112,6 +127,10 @@ impl Walk {
         let mut names = BTreeSet::new();
         for side in place.upper.into_iter().chain(place.host.filter(|_| place.hides)) {
             names.extend(side.names().with_context(|| format!("cannot list ./{}", place.path.display()))?);
+        }
+        let has_objects = |upper: &Folder| upper.folder(".git/objects").is_ok_and(|it| it.is_some());
+        if place.path.parent().is_some() && !place.is_ignored && place.upper.is_some_and(has_objects) {
+            self.repositories.push(place.path.into());
         }
         self.ignores.enter(place.path, place.host);
         for name in names.iter().filter(|name| !is_git(name)) {
@@ -158,11 +177,8 @@ impl Walk {
         };
         if let Some(kind) = kind {
             let is_ignored = place.is_ignored || self.ignores.matches(path, false);
-            let copy = || {
-                ours.filter(|_| new.is_some() && place.upper.is_some_and(|upper| upper.is_copied_up(name)))
-            };
             let file = theirs.as_ref().filter(|theirs| theirs.kind() != FileType::Directory);
-            let host_changed = self.bases.host_changed(path, file, is_ignored, copy)?;
+            let host_changed = self.bases.host_changed(path, file, is_ignored)?;
             self.found.push(Change { path: path.into(), kind, old, new, is_ignored, host_changed });
         }
         let folder =

@@ -140,33 +140,18 @@ pub(super) struct Bases {
 }
 
 impl Bases {
-    /// Whether the host's file may hold an edit that the box never saw. `copy` gives the box's file, if
-    /// the overlay made it by copying.
-    pub fn host_changed(
-        &self,
-        path: &Path,
-        host: Option<&Entry>,
-        is_ignored: bool,
-        copy: impl FnOnce() -> Option<Entry>,
-    ) -> io::Result<bool> {
+    /// Whether the host's file may hold an edit that the box never saw. That the box wrote last proves
+    /// nothing: it may have read the file long before.
+    pub fn host_changed(&self, path: &Path, host: Option<&Entry>, is_ignored: bool) -> io::Result<bool> {
         let (key, now) = (key(path), host.map(stamp));
         if let Some(base) = self.manifest.exceptions.get(&hex::encode(key)) {
             return Ok(*base != Base::Seen(now));
         }
         let before = self.find(key)?;
-        let Some(host) = host.filter(|_| before != now) else { return Ok(before != now) };
-        if is_ignored && before.is_none() && host.changed() < self.manifest.started {
-            return Ok(false);
+        if is_ignored && before.is_none() {
+            return Ok(host.is_some_and(|host| host.changed() >= self.manifest.started));
         }
-        Ok(!copy().is_some_and(|copy| self.was_copied_after(&copy, host, before.is_some())))
-    }
-
-    /// A file that the host *replaced* proves nothing: the overlay may have held on to the old one.
-    fn was_copied_after(&self, copy: &Entry, host: &Entry, was_there: bool) -> bool {
-        let is_same_file = !was_there || host.born().is_some_and(|born| born <= self.manifest.started);
-        // Another file, moved here, has neither the host's time nor a later one.
-        let is_from_here = |born| copy.written() == host.written() || copy.written() >= born;
-        is_same_file && copy.born().is_some_and(|born| born > host.changed() && is_from_here(born))
+        Ok(before != now)
     }
 
     fn find(&self, key: Hash) -> io::Result<Option<Hash>> {

@@ -14,7 +14,6 @@ use rustix::fs::{
 use rustix::io::Errno;
 
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
-const ORIGIN: &str = "user.overlay.origin";
 
 #[derive(Debug)]
 pub(super) struct Folder(pub OwnedFd);
@@ -31,14 +30,6 @@ impl Entry {
     /// How an overlay says that a name was deleted.
     pub fn is_whiteout(&self) -> bool {
         self.kind() == FileType::CharacterDevice && (self.0.stx_rdev_major, self.0.stx_rdev_minor) == (0, 0)
-    }
-
-    pub fn born(&self) -> Option<i64> {
-        (self.0.stx_mask & StatxFlags::BTIME.bits() != 0).then(|| nanoseconds(self.0.stx_btime))
-    }
-
-    pub fn written(&self) -> i64 {
-        nanoseconds(self.0.stx_mtime)
     }
 
     pub fn changed(&self) -> i64 {
@@ -92,7 +83,7 @@ impl Folder {
     }
 
     pub fn entry(&self, name: &OsStr) -> io::Result<Option<Entry>> {
-        let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME;
+        let wanted = StatxFlags::BASIC_STATS;
         Ok(if_there(statx(&self.0, name, AtFlags::SYMLINK_NOFOLLOW, wanted))?.map(Entry))
     }
 
@@ -117,10 +108,5 @@ impl Folder {
     pub fn is_opaque(&self) -> bool {
         let mut value = [0];
         fgetxattr(&self.0, OPAQUE, &mut value).is_ok() && value == *b"y"
-    }
-
-    /// Whether the overlay copied this file of an upper layer from the one below.
-    pub fn is_copied_up(&self, name: &OsStr) -> bool {
-        self.file(name).ok().flatten().is_some_and(|file| fgetxattr(file, ORIGIN, &mut [0; 256]).is_ok())
     }
 }

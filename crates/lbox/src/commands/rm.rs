@@ -1,6 +1,9 @@
 //! `lbox rm`.
 
+use std::path::PathBuf;
+
 use clap::Args;
+use lbox_base::text::one_line;
 use lbox_base::{Report, Result};
 use lbox_build::run::{caches_of, remove_caches};
 use lbox_plan::Decisions;
@@ -118,5 +121,9 @@ fn unapplied(context: &Context, dir: &BoxDir) -> Result<Vec<String>> {
     };
     let commits = commits::open(context, &review)?;
     let submodules = commits.has_submodule_objects()?.then(|| "git objects in a submodule".into());
-    Ok([files, commits::pending(&commits)?, submodules].into_iter().flatten().collect())
+    let lfs = commits.has_lfs_objects()?.then(|| "LFS objects".into());
+    let phrase = |path: &PathBuf| format!("git objects in {}/.git", one_line(&path.to_string_lossy()));
+    let nested = || Ok(review.nested_repositories()?.iter().map(phrase).collect());
+    let nested: Vec<String> = Outer::run(&context.dirs.data, nested)?;
+    Ok([files, commits::pending(&commits)?, submodules, lfs].into_iter().flatten().chain(nested).collect())
 }

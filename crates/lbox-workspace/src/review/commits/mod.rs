@@ -63,6 +63,12 @@ impl Commits {
         Ok(files.iter().any(|path| path.iter().any(|part| part == "objects")))
     }
 
+    /// Whether the box has LFS objects, which [`Self::import`] does not bring out either.
+    pub fn has_lfs_objects(&self) -> Result<bool> {
+        let found = self.written.as_ref().map(|written| written.files("lfs/objects")).transpose();
+        Ok(found.context("cannot read the box's LFS objects")?.is_some_and(|files| !files.is_empty()))
+    }
+
     /// Puts the first pending tip on `lbox/NAME`, and any others beside it. Each is told as it arrives.
     /// One that is refused does not hold up the rest.
     pub fn import(&self, name: &str, mut tell: impl FnMut(Imported)) -> Result<()> {
