@@ -27,7 +27,7 @@ impl Linked {
     /// A box or an archive may have written the `.git` file. It counts only if the repository that it
     /// names lies outside the work tree, and names the work tree in return.
     pub fn find(tree: &Folder, path: &Path) -> Option<Self> {
-        let pointer = PathBuf::from(tree.text(".git".as_ref())?.strip_prefix("gitdir: ")?.trim_end());
+        let pointer = pointer(tree)?;
         let own = path.join(&pointer).canonicalize().ok()?;
         let common = own.parent().filter(|parent| parent.ends_with("worktrees"))?.parent()?;
         let back = own.join(Folder::open(&own).ok()?.text("gitdir".as_ref())?.trim_end());
@@ -40,6 +40,16 @@ impl Linked {
     pub fn common_seen_from(&self, tree: &Path) -> PathBuf {
         tidy(&tree.join(&self.pointer).join("../.."))
     }
+}
+
+/// The git folder that the `.git` file names, if it lies in the work tree at `path`, as `.bare` often does.
+pub fn inner(tree: &Folder, path: &Path) -> Option<PathBuf> {
+    let git = path.join(pointer(tree)?).canonicalize().ok()?.strip_prefix(path).ok()?.to_owned();
+    (git.file_name().is_some() && tree.kind(&git.join("config")).is_some()).then_some(git)
+}
+
+fn pointer(tree: &Folder) -> Option<PathBuf> {
+    Some(tree.text(".git".as_ref())?.strip_prefix("gitdir: ")?.trim_end().into())
 }
 
 /// The git folder itself, as the empty path, and those of its submodules at any depth.

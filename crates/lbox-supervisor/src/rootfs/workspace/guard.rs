@@ -30,37 +30,45 @@ pub(super) fn mount(site: Site<'_>, notices: &mut Vec<String>) -> Result<()> {
         let tree = Folder::open(site.view.path()).context("cannot open the workspace")?;
         match tree.kind(GIT.as_ref()) {
             None => Ok(()),
-            Some(FileType::Directory) => guard_folder(site, &tree, notices),
-            Some(FileType::RegularFile) => guard_linked(site, &tree, notices),
+            Some(FileType::Directory) => guard_folder(site, &tree, GIT.as_ref(), notices),
+            Some(FileType::RegularFile) => {
+                make_read_only(&tree, GIT.as_ref())?;
+                match layout::inner(&tree, &site.launch.plan.workspace.root) {
+                    Some(git) => guard_folder(site, &tree, &git, notices),
+                    None => guard_linked(site, &tree, notices),
+                }
+            }
             Some(_) => Err(Report::new(".git is neither a folder nor a plain file")),
         }
     };
     guard(notices).map_err(|report| report.during("cannot guard the repository").or_hint(OFF))
 }
 
-fn guard_folder(site: Site<'_>, tree: &Folder, notices: &mut Vec<String>) -> Result<()> {
+fn guard_folder(site: Site<'_>, tree: &Folder, git: &Path, notices: &mut Vec<String>) -> Result<()> {
     let root = &site.launch.plan.workspace.root;
-    let real = tree.child(GIT.as_ref()).context("cannot open .git")?;
-    for pointer in layout::pointers(&real, &root.join(GIT), root) {
+    let mut pins = Pins::default();
+    pins.note_writable("/");
+    pins.pin_parents(site.view, &format!("/{}", git.display()))?;
+    let real = tree.child(git).with_context(|| format!("cannot open {}", git.display()))?;
+    for pointer in layout::pointers(&real, &root.join(git), root) {
         if tree.kind(&pointer) == Some(FileType::RegularFile) {
             make_read_only(tree, &pointer)?;
         }
     }
     match guard::open_device() {
         Ok(device) => {
-            let private = seed::seed(&real, &store(site, &root.join(GIT)), notices)?;
-            serve(&site.view.path().join(GIT), device, real, private)
+            let private = seed::seed(&real, &store(site, &root.join(git)), notices)?;
+            serve(&site.view.path().join(git), device, real, private)
         }
         Err(error) => {
             notices.push(no_fuse(&error, "git's config and hooks are read-only, which protects less"));
-            fall_back(site.view, tree, &real)
+            fall_back(site.view, pins, tree, (git, &real))
         }
     }
 }
 
 /// The worktree's own folder is a second filter, since the rules keep `worktrees` private.
 fn guard_linked(site: Site<'_>, tree: &Folder, notices: &mut Vec<String>) -> Result<()> {
-    make_read_only(tree, GIT.as_ref())?;
     let Some(Linked { common, own, .. }) = Linked::find(tree, &site.launch.plan.workspace.root) else {
         return Ok(());
     };
@@ -140,13 +148,11 @@ fn no_fuse(error: &io::Error, outcome: &str) -> String {
     format!("the git guard cannot open /dev/fuse ({error}), so {outcome}; `lbox doctor` says more")
 }
 
-fn fall_back(view: &Root, tree: &Folder, real: &Folder) -> Result<()> {
-    let mut pins = Pins::default();
-    pins.note_writable("/");
+fn fall_back(view: &Root, mut pins: Pins, tree: &Folder, (top, real): (&Path, &Folder)) -> Result<()> {
     for git in layout::git_folders(real) {
         // If this fails, something else has that name, or the box cannot make it either.
         let _ = real.ensure(&git.join("hooks"));
-        for path in ["config", "config.worktree", "hooks"].map(|name| Path::new(GIT).join(&git).join(name)) {
+        for path in ["config", "config.worktree", "hooks"].map(|name| top.join(&git).join(name)) {
             if tree.kind(&path).is_some() {
                 pins.pin_parents(view, &format!("/{}", path.display()))?;
                 make_read_only(tree, &path)?;
