@@ -149,9 +149,13 @@ impl Context {
         if let Some((_, record)) = BoxDir::nearest(&self.dirs, &self.here, self.label.as_deref())? {
             return Ok(record.project.folder);
         }
+        Ok(self.up_to_repository().find(|folder| has_config(folder)).unwrap_or(&self.here).into())
+    }
+
+    /// This folder, and those above it in its git repository.
+    pub fn up_to_repository(&self) -> impl Iterator<Item = &Path> {
         let depth = self.here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        let configured = self.here.ancestors().take(depth + 1).find(|folder| has_config(folder));
-        Ok(configured.unwrap_or(&self.here).into())
+        self.here.ancestors().take(depth + 1)
     }
 }
 

@@ -103,6 +103,17 @@ fn p13_clients_authenticate_with_a_token_that_the_box_never_holds() {
 }
 
 #[test]
+fn a_run_authenticates_with_a_token_that_it_never_holds() {
+    let world = World::new();
+    let _api = api(&world);
+    let project = world.folder("app");
+    add(&project, "API_TOKEN").stdin(TOKEN).ok();
+    let script = format!("env; {CURL}/me");
+    let output = project.lbox(["run", "--net", "allowlist", "--", "sh", "-c", &script]).ok();
+    assert!(!output.prints("welcome").stdout.contains(TOKEN));
+}
+
+#[test]
 fn a_running_box_takes_a_secret_from_a_command_that_runs_again_at_each_start() {
     let world = World::new();
     let _api = api(&world);

@@ -76,6 +76,7 @@ fn a_configuration_limits_a_run_and_gives_it_nothing() {
     run(&project, &[], &dial).fails().says(PUBLIC_ADDRESS).says("lbox net allow");
     run(&project, &["--net", "open"], &dial).ok().prints("pong");
     run(&project, &[], "echo {} > .devcontainer/devcontainer.json").fails().says("Read-only");
+    run(&project, &[], "mv .devcontainer old").fails().says("busy");
     assert!(!project.has("started"));
 
     // A new rule reaches a run that has started, and a secret shows only as its placeholder.
@@ -112,6 +113,33 @@ fn a_run_has_the_guard_and_the_masks() {
     run(&project, &["--net", "none"], script).ok().says(".envrc");
     assert_eq!(on_host(&project, "git log -1 --format=%s"), "Second\n");
     assert!(!project.read(".git/config").contains("planted"));
+    assert_eq!(stored(&project), "");
+
+    on_host(&project, "rm -rf .devcontainer");
+    run(&project, &["--net", "none"], "test -e key && ! grep canary key").dir("sub").ok();
+}
+
+#[test]
+fn a_run_says_that_it_is_not_reviewed() {
+    let world = World::new();
+    let project = world.project("app", json!({ "image": BUSYBOX }));
+    project.lbox(["up", "--review"]).ok();
+    run(&project, &["--net", "none"], "touch made").ok().says("writes to the real folder");
+    assert!(project.has("made"));
+    assert_eq!(run(&project, &["--net", "none", "--read-only"], "true").ok().stderr, "");
+}
+
+#[test]
+fn root_can_run() {
+    let world = World::new();
+    let project = world.root_project("app", json!({ "image": BUSYBOX }));
+    project.write(".env", "canary\n");
+    project.write(".lboxignore", ".env\n");
+    for flags in [&["--net", "none"][..], &["--image", BUSYBOX, "--home", "tools"]] {
+        let script = "echo run >>made && touch ~/note && ! grep canary .env";
+        run(&project, flags, script).ok();
+    }
+    assert_eq!(on_host(&project, "cat made; stat -c %u made"), "run\nrun\n0\n");
     assert_eq!(stored(&project), "");
 }
 

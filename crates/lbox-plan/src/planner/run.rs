@@ -50,8 +50,9 @@ pub(super) fn plan(
         // A survey does not mind what is missing for a real box.
         let (configured, _) = assemble(&project, image, &Ledger::new(&host, &decisions, Phase::Survey))?;
         take_limits(&mut plan, configured, &project.folder);
-        // Otherwise one run could lift the limits of the next.
-        protect(&mut plan, &Resolved::new(&config.path)?.path, &project.folder);
+        // Otherwise one run could lift the limits of the next, also by renaming the file's folder.
+        let (file, usual) = (Resolved::new(&config.path)?.path, project.folder.join(".devcontainer"));
+        protect(&mut plan, if file.starts_with(&usual) { &usual } else { &file }, &project.folder);
     }
     narrow(&mut plan, run, &project.folder);
     plan.mounts.extend(run.home.clone().map(home));
@@ -101,7 +102,9 @@ fn protect(plan: &mut Plan, path: &Path, folder: &Path) {
     let Some(below) = path.strip_prefix(folder).ok().filter(|_| path.exists()) else { return };
     let target = in_workspace(plan, below);
     plan.mounts.retain(|mount| mount.target != target);
-    plan.mounts.push(Mount { source: MountSource::Bind(path.into()), target, read_only: true });
+    let first_inside = plan.mounts.iter().position(|mount| Path::new(&mount.target).starts_with(&target));
+    let mount = Mount { source: MountSource::Bind(path.into()), target, read_only: true };
+    plan.mounts.insert(first_inside.unwrap_or(plan.mounts.len()), mount);
 }
 
 /// Leaves only the run's own folder of the workspace, in the place that it has in the whole.

@@ -6,6 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+/// Version 4 shares the starts of names, so a small index can spell out far more than its size.
+const MAX_NAME_BYTES: usize = 64 << 20;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Tracked {
     pub modified: Duration,
@@ -18,6 +21,7 @@ pub(super) fn parse(index: &[u8]) -> Option<BTreeMap<PathBuf, Tracked>> {
     let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
     let (version, count) = (number(index.strip_prefix(b"DIRC")?, 0)?, number(index, 8)?);
     let (mut rest, mut name, mut files) = (index.get(12..)?, Vec::new(), BTreeMap::new());
+    let mut room = MAX_NAME_BYTES;
     for _ in 0..count {
         let is_extended = rest.get(60)? & 0x40 != 0;
         let mut at = if is_extended { 64 } else { 62 };
@@ -25,9 +29,7 @@ pub(super) fn parse(index: &[u8]) -> Option<BTreeMap<PathBuf, Tracked>> {
         name.truncate(name.len().checked_sub(dropped)?);
         let end = at + rest.get(at..)?.iter().position(|byte| *byte == 0)?;
         name.extend(&rest[at..end]);
-        if name.len() > libc::PATH_MAX as usize {
-            return None;
-        }
+        room = room.checked_sub(name.len()).filter(|_| name.len() <= libc::PATH_MAX as usize)?;
         let mode = number(rest, 24)?;
         if mode & libc::S_IFMT == libc::S_IFREG {
             let modified = Duration::new(number(rest, 8)?.into(), number(rest, 12)?);
@@ -55,6 +57,15 @@ fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+
+    #[test]
+    fn shared_names_cannot_fill_the_memory() {
+        let index = |count: u32| {
+            let first = [&[0; 63][..], &[b'a'; 4000], &[0]].concat();
+            [b"DIRC\0\0\0\x04".as_slice(), &count.to_be_bytes(), &first, &vec![0; 64 * 20_000]].concat()
+        };
+        assert!(super::parse(&index(100)).is_some() && super::parse(&index(20_000)).is_none());
+    }
 
     proptest! {
         #[test]

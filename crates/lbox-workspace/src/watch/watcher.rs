@@ -77,12 +77,18 @@ impl<'a> Watcher<'a> {
 
     pub fn follow(&mut self, stopped: BorrowedFd<'_>) -> Result<()> {
         self.folders.start_watching();
-        let (mut touched, mut walked) = (everything(), Instant::now());
+        let (mut touched, mut walked, mut is_first) = (everything(), Instant::now(), true);
         loop {
             let began = Instant::now();
             self.look(touched)?;
             let has_gaps = !self.folders.gaps.is_empty();
-            wait(&[stopped], Some(PAUSE.max(began.elapsed())));
+            if wait(&[stopped], Some(PAUSE.max(began.elapsed()))) {
+                break;
+            }
+            // Only now, so that a short run does not wait for the disk. Until here, ctimes stand in.
+            if std::mem::take(&mut is_first) {
+                self.save()?;
+            }
             let sources: Vec<_> = self.folders.events().into_iter().chain([stopped]).collect();
             wait(&sources, has_gaps.then(|| ROUND.saturating_sub(walked.elapsed())));
             if wait(&[stopped], Some(Duration::ZERO)) {
@@ -120,13 +126,13 @@ impl<'a> Watcher<'a> {
         let gaps = self.folders.gaps.iter().filter(|gap| self.told_gaps.insert(gap));
         events.extend(gaps.map(|gap| Event::WatchLimited { reason: (*gap).into() }));
         news::add(self.audit, &self.order.workspace, events)?;
-        if is_first || has_changed {
-            let marks = new.iter().map(|(path, mark)| (path.into(), mark.clone())).collect();
-            State { order: self.order.clone(), marks: Some(marks) }
-                .save(&self.audit.with_file_name(STATE))?;
-        }
         self.marks = Some(new);
-        Ok(())
+        if has_changed { self.save() } else { Ok(()) }
+    }
+
+    fn save(&self) -> Result<()> {
+        let marks = self.marks.iter().flatten().map(|(path, mark)| (path.into(), mark.clone())).collect();
+        State { order: self.order.clone(), marks: Some(marks) }.save(&self.audit.with_file_name(STATE))
     }
 
     fn search(&mut self, tops: BTreeSet<PathBuf>, marks: &mut BTreeMap<PathBuf, Mark>) {

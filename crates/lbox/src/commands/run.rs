@@ -6,11 +6,12 @@ use std::time::SystemTime;
 
 use clap::Args;
 use lbox_base::Result;
-use lbox_plan::{Env, Project};
+use lbox_base::text::one_line;
+use lbox_plan::{Env, IGNORE_FILE, Project};
 use lbox_supervisor::boxes::BoxDir;
 
 use super::{exec, home};
-use crate::context::Context;
+use crate::context::{Context, has_config};
 use crate::process::attach;
 use crate::start::{Mode, ProjectFlags, Throwaway, read_project};
 use crate::{output, watched};
@@ -74,9 +75,15 @@ impl Run {
 
     /// The project's box may have edited the configuration, so the one that it was made with counts.
     fn project(&self, context: &Context) -> Result<Project> {
-        let folder = context.project_folder()?;
-        let made = BoxDir::nearest(&context.dirs, &context.here, context.label.as_deref())?
-            .map(|(_, record)| record.project);
+        let nearest = BoxDir::nearest(&context.dirs, &context.here, context.label.as_deref())?;
+        if let Some((_, record)) = nearest.as_ref().filter(|(_, it)| it.project.review && !self.read_only) {
+            output::notice(one_line(&format!(
+                "the box {} is in review mode, but a run writes to the real folder; --read-only prevents that",
+                record.name
+            )));
+        }
+        let made = nearest.map(|(_, record)| record.project);
+        let folder = made.as_ref().map_or_else(|| folder_with_limits(context), |it| Ok(it.folder.clone()))?;
         let project = match made.filter(|_| self.config.is_none()) {
             Some(project) => project,
             None => {
@@ -93,4 +100,14 @@ impl Run {
         let net = self.net.map(Into::into).or(project.net);
         Ok(Project { image: self.image.clone(), net, run: Some(run), ..project })
     }
+}
+
+/// The folder of a project that has no box. Without a configuration, its list of hidden paths marks it.
+fn folder_with_limits(context: &Context) -> Result<PathBuf> {
+    let folder = context.project_folder()?;
+    if has_config(&folder) {
+        return Ok(folder);
+    }
+    let listed = context.up_to_repository().find(|it| it.join(IGNORE_FILE).symlink_metadata().is_ok());
+    Ok(listed.map_or(folder, Into::into))
 }
