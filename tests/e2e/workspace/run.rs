@@ -115,7 +115,7 @@ fn a_run_has_the_guard_and_the_masks() {
     assert!(!project.read(".git/config").contains("planted"));
     assert_eq!(stored(&project), "");
 
-    on_host(&project, "rm -rf .devcontainer");
+    on_host(&project, "rm -rf .devcontainer .lboxignore");
     run(&project, &["--net", "none"], "test -e key && ! grep canary key").dir("sub").ok();
 }
 

@@ -1,13 +1,13 @@
 //! `lbox run`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::one_line;
-use lbox_plan::{Env, IGNORE_FILE, Project};
+use lbox_plan::{Env, IGNORE_FILE, MaskLists, Project};
 use lbox_supervisor::boxes::BoxDir;
 
 use super::{exec, home};
@@ -108,6 +108,10 @@ fn folder_with_limits(context: &Context) -> Result<PathBuf> {
     if has_config(&folder) {
         return Ok(folder);
     }
-    let listed = context.up_to_repository().find(|it| it.join(IGNORE_FILE).symlink_metadata().is_ok());
-    Ok(listed.map_or(folder, Into::into))
+    // An earlier run may have deleted the list, but not lbox's copy.
+    let has_list = |folder: &&Path| {
+        folder.join(IGNORE_FILE).symlink_metadata().is_ok()
+            || MaskLists::kept(&context.dirs, folder) != Ok(MaskLists::default())
+    };
+    Ok(context.up_to_repository().find(has_list).map_or(folder, Into::into))
 }
