@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use lbox_base::{Report, Result};
 use lbox_supervisor::boxes::{BoxDir, Record};
-use lbox_workspace::review::Review;
+use lbox_workspace::review::{Change, Mode, Review};
+use lbox_workspace::watch::Risks;
 
 use crate::context::Context;
 
@@ -36,6 +37,11 @@ pub fn paths(context: &Context, review: &Review, typed: &[PathBuf]) -> Result<Ve
         })
     };
     typed.iter().map(within).collect()
+}
+
+/// Why the host may run the box's version without being told to.
+pub fn risk(risks: &Risks, change: &Change) -> Option<&'static str> {
+    risks.why(&change.path, change.new?.mode == Mode::Symlink)
 }
 
 /// No paths at all stand for everything.

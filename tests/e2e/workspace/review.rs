@@ -215,6 +215,17 @@ fn rm_names_the_objects_that_no_apply_brings_out() {
 }
 
 #[test]
+fn what_the_hosts_git_would_obey_is_flagged_and_held_back() {
+    let world = World::new();
+    let project =
+        reviewed(&world, "git init -q; git config core.hooksPath ci; git config include.path ../shared");
+    project.sh("mkdir ci bare; touch ci/pre-commit shared bare/HEAD plain; ln -s bare .vscode").ok();
+    assert_eq!(listed(&project, "hostRuns"), ".vscode bare/HEAD ci/pre-commit shared");
+    project.lbox(["apply"]).fails().says("ci/pre-commit: git runs it as a hook");
+    assert!(project.has("plain") && !project.has("ci") && !project.has("shared"));
+}
+
+#[test]
 fn roots_own_workspace_is_reviewed_too() {
     let world = World::new();
     let project = world.root_project("app", json!({ "image": BUSYBOX }));

@@ -10,6 +10,7 @@ mod folders;
 mod git;
 mod mark;
 mod news;
+mod risks;
 mod rules;
 mod tree;
 mod watcher;
@@ -23,7 +24,7 @@ use lbox_audit::Event;
 use lbox_base::stored::Stored;
 use lbox_base::{Context, Result};
 pub use news::News;
-pub use rules::{host_runs, leads_to_rule};
+pub use risks::Risks;
 use serde::{Deserialize, Serialize};
 use watcher::{State, Watcher};
 

@@ -11,6 +11,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2, readlinkat};
 /// Of a longer file, only the start is read.
 pub const MAX_READ: u64 = 1 << 20;
 
+#[derive(Debug)]
 pub struct Tree(OwnedFd);
 
 impl Tree {

@@ -8,10 +8,10 @@ use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::{self, one_line};
 use lbox_runtime::ids::Outer;
+use lbox_workspace::review::Change;
 use lbox_workspace::review::apply::is_unfinished;
 use lbox_workspace::review::diff::{Differ, Item, MAX_BYTES, Patch, Reader};
-use lbox_workspace::review::{Change, Kind};
-use lbox_workspace::watch::host_runs;
+use lbox_workspace::watch::Risks;
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -50,6 +50,7 @@ impl Diff {
         let tips = commits::open(context, &review).and_then(|commits| commits.pending());
         let branches: Vec<_> =
             tips.inspect_err(output::advice).into_iter().flatten().map(|tip| tip.name).collect();
+        let risks = Risks::of(&review.workspace, &context.user.home)?;
 
         // The layer's files may belong to any of the box's ids, and nothing below needs the host.
         Outer::for_current_user(&context.dirs.data)?.enter()?;
@@ -60,14 +61,14 @@ impl Diff {
         let items = differ.items(&shown);
 
         if self.json {
-            let describe = |item: &Item| Ok(describe(item, &differ.patch(*item, Reader::Person)?));
+            let describe = |item: &Item| Ok(describe(item, &differ.patch(*item, Reader::Person)?, &risks));
             let changes = items.iter().map(describe).collect::<Result<Vec<_>>>()?;
             return output::json(
                 &json!({ "changes": changes, "ignored": aside.len(), "branches": branches }),
             );
         }
         if self.stat { print_stat(&differ, &items) } else { print_patches(&differ, &items) }?;
-        tell_risks(&shown);
+        tell_risks(&shown, &risks);
         if items.is_empty() {
             output::step("No changes");
         }
@@ -89,7 +90,7 @@ fn name(path: &Path) -> String {
     one_line(&path.to_string_lossy())
 }
 
-fn describe(item: &Item, patch: &Patch) -> Value {
+fn describe(item: &Item, patch: &Patch, risks: &Risks) -> Value {
     let (from, to) = (item.source(), item.change);
     json!({
         "path": to.path.to_string_lossy(),
@@ -102,7 +103,7 @@ fn describe(item: &Item, patch: &Patch) -> Value {
         "binary": patch.is_binary,
         "ignored": to.is_ignored,
         "hostChanged": item.host_changed(),
-        "hostRuns": host_runs(&to.path),
+        "hostRuns": review::risk(risks, to),
     })
 }
 
@@ -171,10 +172,10 @@ fn print_stat(differ: &Differ, items: &[Item]) -> Result<()> {
 }
 
 /// Comes last, where a long diff cannot scroll it away.
-fn tell_risks(changes: &[Change]) {
+fn tell_risks(changes: &[Change], risks: &Risks) {
     for change in changes {
         let path = name(&change.path);
-        if let Some(why) = host_runs(&change.path).filter(|_| change.kind != Kind::Deleted) {
+        if let Some(why) = review::risk(risks, change) {
             output::notice(format!("the host may run {path}: {why}"));
         }
         if change.host_changed {

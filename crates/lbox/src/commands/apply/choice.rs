@@ -8,8 +8,8 @@ use lbox_plan::{MaskLists, Patterns};
 use lbox_supervisor::boxes::Record;
 use lbox_workspace::review::apply::{HOST_CHANGED, Left};
 use lbox_workspace::review::diff::{Differ, Item, Reader};
-use lbox_workspace::review::{Change, Mode, Review};
-use lbox_workspace::watch::{host_runs, leads_to_rule};
+use lbox_workspace::review::{Change, Review};
+use lbox_workspace::watch::Risks;
 
 use super::Apply;
 use crate::commands::diff;
@@ -24,6 +24,7 @@ pub struct Chooser<'a> {
     /// What the masks' patterns are relative to.
     project: &'a Path,
     masks: Patterns,
+    risks: Risks,
 }
 
 impl<'a> Chooser<'a> {
@@ -36,14 +37,22 @@ impl<'a> Chooser<'a> {
         let project = &record.project.folder;
         let lists = MaskLists::in_force(&record.project, &context.host(project)?)?;
         let named = review::paths(context, review, &flags.paths)?;
-        Ok(Self { flags, review, named, project, masks: Patterns::new(&lists.hidden, &lists.read_only)? })
+        let risks = Risks::of(&review.workspace, &context.user.home)?;
+        Ok(Self {
+            flags,
+            review,
+            named,
+            project,
+            risks,
+            masks: Patterns::new(&lists.hidden, &lists.read_only)?,
+        })
     }
 
     /// Gives those to apply, and those that were wanted but must stay. Belongs in U0.
     pub fn choose(&self) -> Result<(Vec<Change>, Vec<Left>)> {
         let (mut chosen, mut left) = (Vec::new(), Vec::new());
         for change in self.wanted()? {
-            let risk = risk(&change).filter(|_| !self.flags.allow_host_run);
+            let risk = review::risk(&self.risks, &change).filter(|_| !self.flags.allow_host_run);
             if let Some(reason) = self.obstacle(&change) {
                 left.push(Left::new(&change.path, reason));
             } else if !self.flags.interactive && risk.is_none() {
@@ -103,7 +112,7 @@ impl<'a> Chooser<'a> {
         let patch = Differ::new(self.review)?.patch(Item { change, renamed_from: None }, Reader::Person)?;
         output::to_stderr(&diff::for_terminal(&patch.text, output::has_color()));
         let name = one_line(&change.path.to_string_lossy());
-        if let Some(risk) = risk(change) {
+        if let Some(risk) = review::risk(&self.risks, change) {
             output::notice(format!("the host may run {name} by itself: {risk}"));
         }
         Ok(match output::ask(&format!("Apply {name}? [y]es, [N]o, [q]uit asking:"))?.as_str() {
@@ -112,10 +121,4 @@ impl<'a> Chooser<'a> {
             _ => Some(false),
         })
     }
-}
-
-/// Why the host may run the box's version without being told to.
-fn risk(change: &Change) -> Option<&'static str> {
-    let hides_rules = change.new?.mode == Mode::Symlink && leads_to_rule(&change.path);
-    host_runs(&change.path).or(hides_rules.then_some("host programs follow this link to their settings"))
 }
