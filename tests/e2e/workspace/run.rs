@@ -123,7 +123,8 @@ fn a_run_has_the_guard_and_the_masks() {
 fn a_run_says_that_it_is_not_reviewed() {
     let world = World::new();
     let project = world.project("app", json!({ "image": BUSYBOX }));
-    project.lbox(["up", "--review"]).ok();
+    project.lbox(["up"]).ok();
+    project.lbox(["up", "--name", "agent", "--review"]).ok();
     run(&project, &["--net", "none"], "touch made").ok().says("writes to the real folder");
     assert!(project.has("made"));
     assert_eq!(run(&project, &["--net", "none", "--read-only"], "true").ok().stderr, "");

@@ -8,7 +8,7 @@ use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::one_line;
 use lbox_plan::{Env, IGNORE_FILE, MaskLists, Project};
-use lbox_supervisor::boxes::BoxDir;
+use lbox_supervisor::boxes::{BoxDir, Record};
 
 use super::{exec, home};
 use crate::context::{Context, has_config};
@@ -76,11 +76,8 @@ impl Run {
     /// The project's box may have edited the configuration, so the one that it was made with counts.
     fn project(&self, context: &Context) -> Result<Project> {
         let nearest = BoxDir::nearest(&context.dirs, &context.here, context.label.as_deref())?;
-        if let Some((_, record)) = nearest.as_ref().filter(|(_, it)| it.project.review && !self.read_only) {
-            output::notice(one_line(&format!(
-                "the box {} is in review mode, but a run writes to the real folder; --read-only prevents that",
-                record.name
-            )));
+        if let Some((dir, record)) = nearest.as_ref().filter(|_| !self.read_only) {
+            warn_of_review(dir, record);
         }
         let made = nearest.map(|(_, record)| record.project);
         let folder = made.as_ref().map_or_else(|| folder_with_limits(context), |it| Ok(it.folder.clone()))?;
@@ -99,6 +96,17 @@ impl Run {
         };
         let net = self.net.map(Into::into).or(project.net);
         Ok(Project { image: self.image.clone(), net, run: Some(run), ..project })
+    }
+}
+
+/// Whoever reviews one of a project's boxes may expect the same of a run.
+fn warn_of_review(dir: &BoxDir, own: &Record) {
+    let others = dir.others().unwrap_or_default();
+    let mut records = [own].into_iter().chain(others.iter().map(|(_, record)| record));
+    if let Some(Record { name, .. }) = records.find(|record| record.project.review) {
+        output::notice(one_line(&format!(
+            "the box {name} is in review mode, but a run writes to the real folder; --read-only prevents that"
+        )));
     }
 }
 
