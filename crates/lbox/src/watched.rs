@@ -36,7 +36,8 @@ pub fn order(context: &Context, launch: &Launch) -> Result<Option<(Order, PathBu
     Dirs::create_private(&audit.with_file_name(""))?;
     let home = context.user.home.clone();
     let git_configs = lbox_git::Sources::from_env(&home).0;
-    Ok(Some((Order { workspace, git_configs, home, since: SystemTime::now() }, audit)))
+    let order = Order { workspace, git_configs, home, since: SystemTime::now(), is_hurried: dir.is_run() };
+    Ok(Some((order, audit)))
 }
 
 /// Says each change once, on standard error. Of a box that has stopped, that includes the last.

@@ -40,6 +40,8 @@ pub struct Order {
     pub home: PathBuf,
     /// A moment before the box started. It need not wait for the first look, since a file's ctime tells.
     pub since: SystemTime,
+    /// Nobody is to wait for the watching process to end, only for its last comparison.
+    pub is_hurried: bool,
 }
 
 /// Watches until `stopped` is readable or closed. `audit` is the box's record, beside which all is kept.
@@ -47,6 +49,7 @@ pub fn run(order: Order, audit: &Path, stopped: BorrowedFd<'_>) -> Result<()> {
     let lock = lock_file(audit, LOCK)?;
     lock.lock().context("cannot lock the watch on the workspace")?;
     let earlier = compare_unfinished(audit);
+    let is_hurried = order.is_hurried;
     let (workspace, state) = (order.workspace.clone(), State::new(order));
     let mut watcher = state.save(&audit.with_file_name(STATE)).and_then(|()| Watcher::new(state, audit));
     let watched = watcher.as_mut().map_err(|report| report.clone()).and_then(|it| it.follow(stopped));
@@ -54,8 +57,13 @@ pub fn run(order: Order, audit: &Path, stopped: BorrowedFd<'_>) -> Result<()> {
         let reason = format!("it ended early ({report})");
         let _ = news::add(audit, &workspace, vec![Event::WatchLimited { reason }]);
     }
-    // Before the watcher goes, since the kernel is slow to close an inotify instance.
-    drop(lock);
+    if is_hurried {
+        // Before the watcher goes, since the kernel is slow to close an inotify instance.
+        drop(lock);
+    } else {
+        // It goes with the process, so that none is left when `lbox stop` returns.
+        std::mem::forget(lock);
+    }
     watched.and(earlier)
 }
 

@@ -19,8 +19,13 @@ impl Risks {
     pub fn of(workspace: &Path, home: &Path) -> Result<Self> {
         let tree = Tree::open(workspace).with_context(|| format!("cannot open {}", workspace.display()))?;
         let git_configs = lbox_git::Sources::from_env(home).0;
-        let order =
-            Order { workspace: workspace.into(), git_configs, home: home.into(), since: SystemTime::now() };
+        let order = Order {
+            workspace: workspace.into(),
+            git_configs,
+            home: home.into(),
+            since: SystemTime::now(),
+            is_hurried: false,
+        };
         Ok(Self { configured: git::configured(&tree, &order), tree })
     }
 
