@@ -56,7 +56,8 @@ pub struct Cli {
     directory: Option<PathBuf>,
     /// Which of the project's boxes, if it is to have several [env: LBOX_NAME]
     #[arg(long = "name", value_name = "NAME", global = true, display_order = 100, value_parser = label::parse)]
-    label: Option<String>,
+    // clap would give it the value of any command's argument that has the same field name.
+    box_label: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -120,7 +121,7 @@ impl Cli {
     /// Gives the exit status.
     pub fn run(self) -> Result<u8> {
         let done = |()| 0;
-        let label = || self.label.clone().map_or_else(label::from_variable, |label| Ok(Some(label)));
+        let label = || self.box_label.clone().map_or_else(label::from_variable, |label| Ok(Some(label)));
         // Editors run these two, and would hide the news.
         let is_seen = !matches!(self.command, Command::Ssh(_) | Command::Docker(_));
         let tell = |context: &Context| {
@@ -142,7 +143,7 @@ impl Cli {
         };
         let by_name = |name: &Option<String>| if name.is_some() { anywhere() } else { enter(None) };
         match &self.command {
-            Command::Internal(role) => role.run(self.label.clone()).map(done),
+            Command::Internal(role) => role.run(self.box_label.clone()).map(done),
             Command::Status(status) if is_in_box() => status.run_in_box().map(done),
             _ if is_in_box() => Err(Report::new("this command belongs on the host, and this is a box")
                 .or_hint("ask the user to run it on the host; in a box, only `lbox status` works")),
