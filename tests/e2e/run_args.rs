@@ -41,7 +41,9 @@ fn run_args_take_effect_in_every_spelling() {
     let project = busybox(&world, "app", json!({ "image": image.reference, "runArgs": run_args }));
     project.write(".env", "# comment\nA=overridden\nE=5 5\n");
     project.write("data/file", "data\n");
-    assert!(!project.lbox(["up"]).ok().stderr.contains("note:"));
+    // The one note is about `.env` itself, and none about a flag.
+    let up = project.lbox(["up"]).ok().says(".env");
+    assert_eq!(up.stderr.matches("note:").count(), 1, "{up}");
 
     for (script, expected) in [
         ("echo $A $B $C $D $E", "1 2 3 4 5 5"),
