@@ -25,9 +25,12 @@ impl Stored for Claim {
     const VERSION: u32 = 1;
 }
 
-/// A start that failed may have left an empty folder. One that cannot be listed counts as full.
-fn holds_files(folder: &Path) -> bool {
-    folder.read_dir().map_or_else(|_| folder.exists(), |mut entries| entries.next().is_some())
+/// A start that failed may have left lbox's own notes, but files of subordinate ids lie in folders
+/// further down. A folder that cannot be listed counts as full.
+fn has_folders(folder: &Path, depth: u8) -> bool {
+    let Ok(entries) = folder.read_dir() else { return folder.exists() };
+    let mut folders = entries.flatten().map(|entry| entry.path()).filter(|path| path.is_dir());
+    folders.any(|inner| depth == 1 || has_folders(&inner, depth - 1))
 }
 
 /// Records the ids at first use, and refuses any others once there are files.
@@ -41,7 +44,7 @@ pub(super) fn check(data: &Path, maps: &IdMaps) -> Result<()> {
         (Claim { uids: subordinate(&maps.uids), gids: subordinate(&maps.gids) }, data.join("ids.json"));
     match Claim::load(&path)? {
         Some(before) if before == now => Ok(()),
-        Some(Claim { uids, gids }) if OWNED.iter().any(|name| holds_files(&data.join(name))) => {
+        Some(Claim { uids, gids }) if OWNED.iter().any(|name| has_folders(&data.join(name), 2)) => {
             let words = |ranges: Vec<[u32; 2]>| {
                 ranges.iter().map(|[start, count]| format!("{start}:{count}")).collect::<Vec<_>>().join(", ")
             };

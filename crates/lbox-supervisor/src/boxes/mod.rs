@@ -274,7 +274,11 @@ impl BoxDir {
 
     /// Deletes the generations and service logs that the record does not name, or all if there is no record.
     pub fn sweep(&self) -> Result<()> {
-        let Some(record) = self.record()? else { return self.delete(&[self.path()]) };
+        let Some(record) = self.record()? else {
+            // The watch of a start that failed may still be writing here.
+            lbox_workspace::watch::wait_for_end(&self.audit());
+            return self.delete(&[self.path()]);
+        };
         let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
         let stale = generations
             .map(|name| self.path().join(name))
