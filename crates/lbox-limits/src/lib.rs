@@ -1,0 +1,1 @@
+//! A box's cgroup: its limits, and what it uses.
