@@ -6,6 +6,7 @@ mod child;
 mod fork;
 mod keyring;
 mod mount;
+mod seccomp;
 
 use std::io;
 
@@ -13,6 +14,7 @@ pub use child::{Identity, NewSession, start_as, start_detached, start_on_termina
 pub use fork::{exit_at_once, fork};
 pub use keyring::replace_session_keyring;
 pub use mount::{MountChange, change_mount};
+pub use seccomp::load_filter;
 
 /// Turns the C convention of -1 and `errno` into a `Result`.
 fn check(result: impl Into<i64>) -> io::Result<()> {

@@ -50,7 +50,7 @@ pub struct Init {
 pub fn prepare_launcher(stage: &Stage) -> Result<()> {
     rustix::thread::set_thread_groups(&[]).context("cannot drop the host's groups")?;
     lbox_sys::replace_session_keyring().context("cannot leave the host's keyring")?;
-    seccomp::close_vsock()?;
+    seccomp::restrict_launcher()?;
     stage.hide_cgroups()
 }
 

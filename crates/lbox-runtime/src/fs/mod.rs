@@ -3,6 +3,7 @@
 //! Mounts that are made here, and then inherited by a mount namespace that U1 owns, are locked by
 //! the kernel: root in the box can neither unmount them nor make them writable.
 
+mod anchors;
 mod capability;
 mod copy;
 mod mount;
@@ -15,6 +16,7 @@ mod walk;
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
 
+pub use anchors::Anchors;
 pub use copy::{copy_entry, copy_tree};
 pub use mount::Mount;
 pub use overlay::{Overlay, Upper};

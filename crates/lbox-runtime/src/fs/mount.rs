@@ -89,7 +89,7 @@ impl Mount {
             .with_context(|| format!("cannot mount on {}", target.display()))
     }
 
-    fn change(&self, change: MountChange<'_>) -> io::Result<()> {
+    pub(super) fn change(&self, change: MountChange<'_>) -> io::Result<()> {
         change_mount(self.as_fd(), change)
     }
 }

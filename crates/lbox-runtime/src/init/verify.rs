@@ -13,8 +13,8 @@ pub(super) fn restrictions(setup: &Setup) -> Result<()> {
     let status = fs::read_to_string("/proc/self/status").context("cannot read the init's status")?;
     let filters =
         status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:")?.trim().parse::<u32>().ok());
-    // The launcher's, and the container's own.
-    require(filters >= Some(2), "the seccomp filters are not in place")?;
+    // The launcher's two, and the container's own.
+    require(filters >= Some(3), "the seccomp filters are not in place")?;
     require(getpid().is_init(), "the box has no process namespace of its own")?;
     require(getgroups().is_ok_and(|groups| groups.is_empty()), "the box has inherited groups")?;
 

@@ -8,7 +8,7 @@ use lbox_base::{Channel, Context, Dirs, Result};
 use lbox_net::{PortRules, link};
 use lbox_plan::{MainCommand, Plan, Service};
 use lbox_runtime::container::{Init, prepare_launcher};
-use lbox_runtime::fs::Stage;
+use lbox_runtime::fs::{Anchors, Stage};
 use lbox_runtime::ids::Namespaces;
 use lbox_runtime::init::{Limit, Process};
 use nix::sched::{CloneFlags, unshare};
@@ -33,6 +33,7 @@ pub(super) fn launch(
     let policy = gateway::policy(&plan.network)?;
     let signals = super::serve::catch_signals()?;
     let stage = Stage::create()?;
+    let anchors = Anchors::create(&stage)?;
     stage.mount_proc()?;
     Limit::open_files().apply()?;
 
@@ -46,6 +47,7 @@ pub(super) fn launch(
 
     let mut notices = Vec::new();
     let mut rootfs = Rootfs::assemble(&mut launch, &dir, &stage, binds, &mut notices)?;
+    anchors.hold(rootfs.siblings.iter().map(|sibling| &sibling.root).chain([&rootfs.root]))?;
     notices.extend(rootfs.trust(&launch.plan, &launch.certificates)?);
     let secrets = launch.secrets.take();
     let Launch { plan, record, .. } = &launch;
