@@ -146,30 +146,6 @@ fn a_git_folder_elsewhere_in_the_workspace_is_guarded() {
     assert!(!host_commit_runs_the_plant(&project));
 }
 
-/// A documented gap: the kernel lets a process rename a mount point that is none in its own namespace.
-#[test]
-fn a_git_folder_replaced_from_another_mount_namespace_is_reported() {
-    let world = World::new();
-    let project = repository(&world, "app");
-    project.lbox(["up"]).ok();
-    let rename = r#"
-import ctypes, os
-libc, workspace = ctypes.CDLL(None), os.open(".", os.O_RDONLY)
-pivot_root = {"x86_64": 155, "aarch64": 41}[os.uname().machine]
-NEW_USER_AND_MOUNTS, BIND, DETACH = 0x10020000, 0x1000, 2
-assert libc.unshare(NEW_USER_AND_MOUNTS) == libc.mount(b"/dev/shm", b"/mnt", None, BIND, None) == 0
-os.chdir("/mnt")
-assert libc.syscall(pivot_root, b".", b".") == libc.umount2(b".", DETACH) == 0
-os.rename(".git", "moved", src_dir_fd=workspace, dst_dir_fd=workspace)
-"#;
-    project.write("rename.py", rename);
-    let replaced = project.sh(&format!("set -e; python3 rename.py; git init -q; {PLANT}")).ok();
-    let told = replaced.stderr + &project.lbox(["stop"]).ok().stderr;
-    for path in [".git", ".git/config", ".git/hooks/pre-commit"] {
-        assert!(told.contains(&format!("{path:?} was")), "{told}");
-    }
-}
-
 #[test]
 fn a_repository_of_roots_is_guarded_too() {
     let world = World::new();

@@ -54,11 +54,13 @@ fn p7_masks_hold_against_root_and_a_privileged_container() {
     assert_eq!(masked.read("ci/job"), "host");
     assert_eq!(masked.read("deep/er/a.pem"), "CANARY=canary\n");
 
-    // The kernel guards only the mount points of the caller's own namespace, so this rename succeeds.
+    // A nested container may detach the whole workspace, and the masks with it.
     let run = format!("exec -- docker run --rm --privileged -v /workspaces/masked:/w {NESTED} sh -c");
-    let detached = "cd /w; umount -l /w; mv .env plain; cat plain; sleep 999";
-    let killed = masked.lbox(run.split(' ')).arg(detached).fails().says("the hidden path .env was replaced");
-    assert_eq!(killed.stdout, "");
+    let detached = "cd /w; umount -l /w; mv .env plain";
+    masked.lbox(run.split(' ')).arg(detached).fails().says("Device or resource busy");
+
+    masked.lbox(["stop"]).ok();
+    on_host(&masked, "mv .env plain");
     assert_eq!(masked.sh("cat plain").ok().says("plain stays hidden").stdout, "");
 }
 
@@ -99,10 +101,25 @@ fn in_review_mode_the_host_may_replace_a_hidden_file() {
     project.lbox(["up", "--review"]).ok();
     project.sh("touch deep/er/new; ! echo box >.env").ok();
     on_host(&project, "echo canary >new && mv new .env && echo canary | tee keys/new >.env.local");
-    let seen = project.sh("! grep -r canary . && ! cat .env.local").ok();
-    assert!(!seen.stderr.contains("stopped"), "{}", seen.stderr);
+    let more = "mkdir -p a/b/keys; echo canary | tee top.pem deep/b.pem a/b/.env a/b/keys/k ../far >saving
+        mv saving a/saved.pem; mv ../far a/far.pem; mv deep/er/a.pem a/moved; echo plain >a/b/plain";
+    on_host(&project, more);
+    let look =
+        "grep -r canary .; cat .env.local top.pem deep/b.pem a/b/keys/k a/moved 2>&-; find a | sort | xargs";
+    let seen = project.root_sh(look).ok();
+    assert_eq!((seen.stdout.as_str(), seen.stderr.as_str()), ("a a/b a/b/plain\n", ""));
+    project.sh("mkdir own; echo box | tee own.pem >>a/b/plain; rm -r own ci; mv own.pem a/b").ok();
     let diff = project.lbox(["diff", "--stat"]).ok().prints("deep/er/new").stdout;
     assert!(!diff.contains(".env") && !diff.contains("keys"), "{diff}");
+
+    // The box keeps a file that it has seen, whatever the host calls it.
+    on_host(&project, "mv .devcontainer/devcontainer.json known.pem");
+    wait_for_stop(&world);
+    on_host(&project, "mv known.pem .devcontainer/devcontainer.json");
+    world.take_fuse_away();
+    project.lbox(["up"]).ok().says("known.pem should be hidden, but the box knows it as").says("/dev/fuse");
+    project.write("late.pem", "canary");
+    wait_for_stop(&world);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The git guard, masks, review mode and `lbox run`.
 
+mod anchors;
 mod apply;
 mod commits;
 mod guard;
