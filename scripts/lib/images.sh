@@ -103,6 +103,20 @@ layer_code_server() {
     pack "$root" "$1"
 }
 
+# Usage: pack_files ARCHIVE FOLDERS. Each folder has 100 files of 10 kB, which compress by a quarter.
+pack_files() {
+    local root=$1.root folder
+    rm -rf "$root"
+    for folder in $(seq "$2"); do
+        mkdir -p "$root/opt/$folder"
+        head --bytes 750000 /dev/urandom | base64 --wrap 0 | split --bytes 10000 - "$root/opt/$folder/"
+    done
+    pack "$root" "$1"
+}
+
+layer_files_1x() { pack_files "$1" 50; }
+layer_files_10x() { pack_files "$1" 500; }
+
 need_test_images() {
     need_image busybox busybox
     need_image musl busybox musl

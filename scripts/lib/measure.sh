@@ -17,6 +17,8 @@ source "$(dirname "$0")/measure_network.sh"
 source "$(dirname "$0")/measure_review.sh"
 # shellcheck source=measure_run.sh
 source "$(dirname "$0")/measure_run.sh"
+# shellcheck source=measure_scale.sh
+source "$(dirname "$0")/measure_scale.sh"
 # shellcheck source=measure_ssh.sh
 source "$(dirname "$0")/measure_ssh.sh"
 # shellcheck source=private_machine.sh
@@ -27,6 +29,8 @@ user=lbox-bench
 home=$work/home
 runs=${RUNS:-5}
 image=127.0.0.1:5000/bench
+# A fresh store is the only way to be sure that nothing is cached.
+forget="lbox rm --force; unshare --map-auto --map-root-user rm -rf ~/.local/share/lbox ~/.cache/lbox"
 
 make_project() {
     local containers=$home/.config/containers helpers
@@ -45,7 +49,11 @@ make_project() {
     printf '%s\n' '[storage]' 'driver = "overlay"' >"$containers/storage.conf"
     printf '%s\n' '[[registry]]' 'location = "127.0.0.1:5000"' 'insecure = true' >"$containers/registries.conf"
     echo '{"default": [{"type": "insecureAcceptAnything"}]}' >"$containers/policy.json"
+    # So that every box has the git guard and a mask.
+    echo /.env >"$home/project/.lboxignore"
+    echo TOKEN=hidden >"$home/project/.env"
     chown -R "$user:" "$home"
+    in_project git init --quiet
 }
 
 in_project() {
@@ -63,13 +71,12 @@ measure() {
 }
 
 measure_lbox() {
-    # A fresh store is the only way to be sure that nothing is cached.
-    local forget="lbox rm --force; unshare --map-auto --map-root-user rm -rf ~/.local/share/lbox ~/.cache/lbox"
-    allow_user_namespaces lbox-bench-unshare "$(command -v unshare)"
-    measure lbox cold "$runs" "$forget && sync" "lbox up"
-    measure lbox stopped "$runs" "lbox stop" "lbox up"
+    local secret="echo value | lbox secret add TOKEN --host example.org"
+    measure lbox cold "$runs" "$forget && $secret && sync" "lbox up --net allowlist"
+    measure lbox stopped $((runs * 4)) "lbox stop" "lbox up"
     measure lbox exec $((runs * 4)) true "lbox exec -- true"
     measure_signing
+    in_project lbox secret rm TOKEN &>"$work/log"
     in_project lbox rm --force &>"$work/log"
 }
 
@@ -127,9 +134,9 @@ report() {
     echo "Image: $(jq '[.layers[].size] | add / 1e6 | round' "$work/manifest.json") MB compressed, from loopback"
     [[ ! -e $work/peer ]] || echo "Peer: $(cat "$work/peer")"
     printf '\n%-22s %12s %12s %8s %8s\n' "" lbox peer ratio target
-    row "cold up, with pull" cold 5
-    row "up of a stopped box" stopped 15
-    row "exec true" exec 100
+    row "cold up, with pull" cold 8
+    row "up of a stopped box" stopped 25
+    row "exec true" exec 150
     [[ ! -e $home/features ]] || build_rows
     [[ ! -e $home/shop ]] || row "up of two services" compose 10
     [[ ! -e $work/signing-boxed ]] || signing_row
@@ -139,6 +146,7 @@ report() {
     [[ ! -e $home/review-100 ]] || review_rows
     [[ ! -e $home/bwrap-run.json ]] || run_rows
     [[ ! -e $work/guard ]] || guard_rows
+    [[ ! -e $work/scale ]] || scale_rows
 }
 
 cd /

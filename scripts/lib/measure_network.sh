@@ -47,7 +47,7 @@ time_network() {
     for case in download upload connect; do
         say "Timing $1: $case"
         for ((run = 0; run < runs; run++)); do
-            in_project "${@:2}" timeout 30 python3 time_network.py "$case" "$far_name" 2>"$work/log" </dev/null &&
+            in_project "${@:2}" timeout 10 python3 time_network.py "$case" "$far_name" 2>"$work/log" </dev/null &&
                 continue
             # Older versions of pasta now and then reset a busy connection.
             [[ $1 == pasta ]] || die "$case failed for $1: $(<"$work/log")"
