@@ -57,7 +57,7 @@ fn u4_a_box_is_listed_stopped_and_started_with_no_session_and_keeps_its_files() 
 fn u4_a_limit_that_cannot_be_enforced_is_named() {
     let world = World::new();
     let project = world.project("app", json!({ "image": BUSYBOX, "runArgs": ["--memory=64m"] }));
-    project.lbox(["up"]).ok().says("--memory");
+    project.lbox(["up"]).ok().says("limits on memory are not enforced");
 }
 
 #[test]

@@ -29,10 +29,16 @@ fn project(world: &World) -> Project<'_> {
 fn a_good_host_passes_for_a_user_and_for_root() {
     let world = World::new();
     for doctor in [world.lbox(["doctor"]), world.lbox(["doctor"]).by_root().dir("/")] {
-        doctor.clone().ok().prints("ok       user namespaces").prints("ok       compose networks");
+        doctor
+            .clone()
+            .ok()
+            .prints("ok       user namespaces")
+            .prints("ok       compose networks")
+            .prints("warning  limits");
         let report = doctor.arg("--json").ok().json();
-        let mut required =
-            report["checks"].as_array().unwrap().iter().filter(|check| check["name"] != "browser");
+        let is_required =
+            |check: &&serde_json::Value| check["name"] != "browser" && check["name"] != "limits";
+        let mut required = report["checks"].as_array().unwrap().iter().filter(is_required);
         assert!(report["ok"] == true && required.all(|check| check["status"] == "ok"), "{report:#}");
     }
     assert_eq!(Run::new("find").arg(world.path()).args(["-name", "doctor-*"]).ok().stdout, "");

@@ -85,7 +85,7 @@ fn what_has_no_effect_is_named() {
     for name in [
         "--pid=host",
         "--ipc=host",
-        "--memory",
+        "limits on memory",
         "--log-driver",
         "vm.swappiness",
         "4096 CPUs",

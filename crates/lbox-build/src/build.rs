@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::os::fd::BorrowedFd;
 
+use lbox_base::stored::refuse_newer_beside;
 use lbox_base::{Dirs, Report, Result};
 use lbox_image::{Image, Reference, Store};
+use lbox_limits::{Limiter, Tenant};
 use lbox_recipe::{Recipe, Tree};
 
 use crate::cache::Cache;
 use crate::context::Context;
 use crate::progress::Progress;
-use crate::run::RunSettings;
+use crate::run::{RunSettings, all_caches};
 use crate::schedule::Scheduler;
 use crate::state::State;
 use crate::step::Workshop;
@@ -38,8 +40,12 @@ pub fn build(dirs: &Dirs, store: &Store, build: &Build, progress: &mut dyn Progr
     if state.advance()?.is_empty() {
         return add_image(store, build, &state);
     }
-    namespace::run(dirs, |caller: BorrowedFd| {
-        let workshop = Workshop::open(dirs, build)?;
+    refuse_newer_beside(&all_caches(dirs))?;
+    namespace::run(dirs, &build.run.caps, |caller: BorrowedFd, cgroup| {
+        let mut notices = Vec::new();
+        let limiter = Limiter::new(cgroup, build.run.caps.clone(), vec![Tenant::default()], &mut notices)?;
+        notices.iter().for_each(|text| progress.notice(text));
+        let workshop = Workshop::open(dirs, build, limiter)?;
         Scheduler::new(&mut state, &workshop, progress).run(caller)?;
         add_image(store, build, &state)
     })

@@ -5,16 +5,23 @@ use lbox_net::Refusal;
 use lbox_recipe::Origin;
 use lbox_runtime::init::Exit;
 
+use crate::run::Ended;
+
 /// A heredoc may be a whole script.
 const MAX_INSTRUCTION_LINES: usize = 12;
 const MAX_REFUSALS: usize = 3;
 
-pub fn of_command(exit: Exit, refusals: &[Refusal]) -> Report {
-    let message = match exit {
+pub fn of_command(ended: &Ended) -> Report {
+    let message = match ended.exit {
         Exit::Code(code) => format!("the step failed with exit status {code}"),
         Exit::Signal(signal) => format!("the step was ended by signal {signal}"),
     };
-    with_refusals(Report::new(message), refusals)
+    let mut report = with_refusals(Report::new(message), &ended.refusals);
+    for reached in &ended.limits_reached {
+        report.message += &format!("\n{reached}");
+        report.hint = reached.hint.clone().or(report.hint);
+    }
+    report
 }
 
 /// What the gateway refused is the likeliest cause, so its hint comes first.

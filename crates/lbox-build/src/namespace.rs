@@ -3,6 +3,8 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use lbox_base::{Context, Dirs, Result};
+use lbox_limits::{Cgroup, Claim};
+use lbox_plan::Resources;
 use lbox_runtime::Worker;
 use lbox_runtime::ids::Outer;
 use nix::sched::{CloneFlags, unshare};
@@ -17,18 +19,23 @@ use serde::de::DeserializeOwned;
 /// tied, `work` gets a descriptor that is readable from then on.
 pub fn run<T: Serialize + DeserializeOwned>(
     dirs: &Dirs,
-    work: impl FnOnce(BorrowedFd) -> Result<T>,
+    caps: &Resources,
+    work: impl FnOnce(BorrowedFd, Result<Cgroup>) -> Result<T>,
 ) -> Result<T> {
     let caller = pidfd_open(getpid(), PidfdFlags::empty()).context("cannot watch a process")?;
-    Outer::run(&dirs.data, || {
+    let begin = || Claim::begin("lbox build", caps);
+    let done = Outer::run_after(&dirs.data, begin, |claim| {
+        let cgroup = claim.finish();
         unshare(CloneFlags::CLONE_NEWPID).context("cannot make a process namespace")?;
         let init = Worker::spawn(|_| {
             set_parent_process_death_signal(Some(Signal::KILL))
                 .context("cannot tie a process to its parent")?;
-            work(caller.as_fd())
+            work(caller.as_fd(), cgroup)
         })?;
         init.result()
-    })
+    });
+    lbox_limits::sweep();
+    done
 }
 
 /// For the `work` of [`run`]: kills the rest of its namespace, and waits until nothing writes any more.

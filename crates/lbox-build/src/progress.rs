@@ -16,6 +16,8 @@ pub struct Heading<'a> {
 /// It hears nothing of cached steps. The calls come from a forked child, which must keep to one thread.
 /// The steps of independent stages overlap.
 pub trait Progress {
+    /// Before the first step.
+    fn notice(&mut self, text: &str);
     fn started(&mut self, step: Heading);
     /// A line of either stream, without its end.
     fn line(&mut self, step: Heading, line: &str);

@@ -4,6 +4,7 @@ use std::os::fd::OwnedFd;
 
 use lbox_base::{Context, Dirs, Report, Result};
 use lbox_image::Draft;
+use lbox_limits::Limiter;
 use lbox_recipe::{Action, Copy, Run, Tree};
 use lbox_runtime::Worker;
 use lbox_runtime::fs::{Overlay, Root, Stage, Upper};
@@ -37,14 +38,15 @@ pub struct Workshop {
 
 impl Workshop {
     /// Call it as PID 1 in U0.
-    pub fn open(dirs: &Dirs, build: &Build) -> Result<Self> {
+    pub fn open(dirs: &Dirs, build: &Build, limiter: Limiter) -> Result<Self> {
         let stage = Stage::create()?;
         stage.mount_proc()?;
         let mut actions = build.recipe.stages.iter().flat_map(|stage| &stage.steps).map(|step| &step.action);
         let is_needed =
             actions.any(|action| matches!(action, Action::Run(_)) || !key::downloads(action).is_empty());
-        let sandbox =
-            is_needed.then(|| Sandbox::open(dirs, &build.project, &build.run, &stage)).transpose()?;
+        let sandbox = is_needed
+            .then(|| Sandbox::open(dirs, &build.project, &build.run, limiter, &stage))
+            .transpose()?;
         if build.no_cache {
             empty_caches(dirs, &build.project, &build.recipe)?;
         }
@@ -70,7 +72,7 @@ impl Workshop {
         };
         let ended = self.sandbox()?.run(run, state.below(due.stage), upper, &input, output)?;
         if ended.exit != Exit::Code(0) {
-            return Err(failure::of_command(ended.exit, &ended.refusals));
+            return Err(failure::of_command(&ended));
         }
         let reading = (0..run.mounts.len()).filter(|index| key::read_by(&run.mounts[*index]).is_some());
         let read =

@@ -91,6 +91,8 @@ pub struct StepSettings {
     pub ssh: bool,
     pub shm_size: Option<u64>,
     pub ulimits: Vec<Ulimit>,
+    /// The user's own limits, for all steps together.
+    pub caps: crate::Resources,
 }
 
 #[derive(Clone, PartialEq)]

@@ -1,17 +1,19 @@
 //! What a configuration holds back from its own box. The box can edit that file, so a rebuild must not
 //! drop any of it unasked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use lbox_base::text::one_line;
 
-use crate::{Mount, MountSource, NetMode, Network, Plan, Project, Service, Sibling};
+use crate::{Mount, MountSource, NetMode, Network, Plan, Project, Resources, Service, Sibling};
 
 #[derive(Debug, Clone)]
 pub struct Limits {
     network: Network,
     services: BTreeSet<Service>,
+    /// A Compose sibling's go by its name.
+    resources: BTreeMap<Option<String>, Resources>,
     /// A Compose sibling's have its name before their targets.
     mounts: Vec<Mount>,
     /// The Compose services that have no way out.
@@ -40,8 +42,17 @@ impl Limits {
                 if is_closed { &mut closed } else { &mut open }.insert(member.name.clone());
             }
         }
+        mounts.retain(|mount| match &mount.source {
+            MountSource::Socket(service) => !is_asked_for(service),
+            MountSource::Bind(path) => is_blank(mount) || !crate::devices::is_in_dev(path),
+            _ => true,
+        });
         let is_closed = plan.compose.as_ref().is_some_and(|compose| compose.stations[0].is_closed);
+        let resources = plan.containers().enumerate().map(|(index, (service, kernel))| {
+            (service.filter(|_| index > 0).map(Into::into), kernel.resources.within(&plan.caps))
+        });
         Self {
+            resources: resources.collect(),
             closed,
             open,
             files: project.compose_files.found(),
@@ -60,8 +71,13 @@ impl Limits {
             found.extend(self.looser_rules(&new.network));
             found.extend(self.ways_out(new));
         }
-        for service in new.services.difference(&self.services) {
+        for service in new.services.difference(&self.services).filter(|it| !is_asked_for(it)) {
             found.push(format!("the box gets lbox's {}, which was switched off", service.socket_name()));
+        }
+        for (service, old) in &self.resources {
+            let whose = service.as_ref().map_or("the box".into(), |name| format!("the service {name}"));
+            let raised = new.resources.get(service).into_iter().flat_map(|now| old.raised_by(now));
+            found.extend(raised.map(|what| format!("{whose} may use more {what}")));
         }
         if new.falls_to_host_image && !self.falls_to_host_image {
             found.push("with no configuration, the box sees the host's own programs".into());
@@ -155,6 +171,11 @@ impl Limits {
         let other = added.find(|mount| bound(mount).is_some_and(overlaps))?;
         Some(format!("what is read-only at {target} becomes writable at {}", other.target))
     }
+}
+
+/// Like a device, it is a grant, and asked for as one.
+fn is_asked_for(service: &Service) -> bool {
+    matches!(service, Service::Desktop(_))
 }
 
 fn is_blank(mount: &Mount) -> bool {

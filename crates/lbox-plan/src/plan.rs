@@ -34,6 +34,8 @@ pub struct Plan {
     pub mounts: Vec<Mount>,
     pub workspace: Workspace,
     pub kernel: Kernel,
+    /// The user's own limits, for all containers of the box together.
+    pub caps: crate::Resources,
     pub network: Network,
     /// What the host offers the box through a socket.
     pub services: BTreeSet<Service>,
@@ -65,15 +67,41 @@ pub struct Workspace {
 }
 
 impl Plan {
+    /// The dev container and then each sibling, with its name as a Compose service.
+    pub fn containers(&self) -> impl Iterator<Item = (Option<&str>, &Kernel)> {
+        let own = self.compose.as_ref().map(|compose| compose.own.name.as_str());
+        let siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
+        [(own, &self.kernel)]
+            .into_iter()
+            .chain(siblings.map(|it| (Some(it.member.name.as_str()), &it.kernel)))
+    }
+
+    /// The dev container's, then each sibling's.
+    pub fn volumes(&self) -> impl Iterator<Item = &Volume> {
+        self.all_mounts().filter_map(|mount| match &mount.source {
+            MountSource::Volume(volume) => Some(volume),
+            _ => None,
+        })
+    }
+
+    /// The dev container's, then each sibling's.
+    pub(crate) fn all_mounts(&self) -> impl Iterator<Item = &Mount> {
+        let siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
+        self.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts))
+    }
+
+    /// Whether any of its containers keeps the user's groups.
+    pub fn needs_host_groups(&self) -> bool {
+        let mut siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
+        self.kernel.host_groups || siblings.any(|sibling| sibling.kernel.host_groups)
+    }
+
     /// The host path of each bind, with whether it is read-only: the dev container's, then each sibling's.
     pub fn binds(&self) -> impl Iterator<Item = (&Path, bool)> {
-        let siblings = self.compose.iter().flat_map(|compose| &compose.siblings);
-        self.mounts.iter().chain(siblings.flat_map(|sibling| &sibling.mounts)).filter_map(
-            |mount| match &mount.source {
-                MountSource::Bind(source) => Some((source.as_path(), mount.read_only)),
-                _ => None,
-            },
-        )
+        self.all_mounts().filter_map(|mount| match &mount.source {
+            MountSource::Bind(source) => Some((source.as_path(), mount.read_only)),
+            _ => None,
+        })
     }
 }
 
@@ -92,6 +120,8 @@ pub enum Service {
     Browser,
     /// Tells what the box may reach. Every box has this too.
     Status,
+    /// Leads to a server of the user's desktop.
+    Desktop(crate::Desktop),
 }
 
 impl Service {
@@ -102,6 +132,9 @@ impl Service {
             Self::Clients => "clients.sock",
             Self::Browser => "browser.sock",
             Self::Status => "status.sock",
+            Self::Desktop(crate::Desktop::Wayland) => "wayland-0",
+            Self::Desktop(crate::Desktop::Pipewire) => "pipewire-0",
+            Self::Desktop(crate::Desktop::Pulseaudio) => "pulseaudio.sock",
         }
     }
 
@@ -193,8 +226,12 @@ pub struct Kernel {
     pub wide_seccomp: bool,
     pub no_new_privileges: bool,
     pub read_only_root: bool,
+    /// Its processes keep the host user's groups, and cannot have the image's. Only a grant sets this.
+    #[serde(default)]
+    pub host_groups: bool,
     pub shm_size: Option<u64>,
     pub ulimits: Vec<Ulimit>,
+    pub resources: crate::Resources,
     /// Only settings that belong to the box's own namespaces.
     pub sysctls: BTreeMap<String, String>,
 }

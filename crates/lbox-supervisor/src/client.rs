@@ -1,5 +1,6 @@
 //! The CLI's side of a supervisor.
 
+use std::fs::File;
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
@@ -18,6 +19,8 @@ use serde::de::DeserializeOwned;
 use crate::boxes::{BoxDir, Socket};
 use crate::compose::{Progress, ServiceStatus};
 use crate::protocol::{Amendment, Description, Launch, Request, RunState, Tool, VERSION};
+
+const HUNG_UP: [ErrorKind; 3] = [ErrorKind::UnexpectedEof, ErrorKind::ConnectionReset, ErrorKind::BrokenPipe];
 
 /// A box that runs. While this is held, the box does not stop for being idle.
 #[derive(Debug)]
@@ -56,8 +59,24 @@ impl Running {
         }
     }
 
-    /// Starts a supervisor, and gives its notices for the user. Hold the box's lock meanwhile.
-    pub fn start(dir: &BoxDir, launch: &Launch, steward: Channel) -> Result<(Self, Vec<String>)> {
+    /// Like [`Self::find`], but waits out a supervisor that is on its way out, and gives `None` for that too.
+    pub fn find_described(dir: &BoxDir) -> Result<Option<(Self, Description)>> {
+        let Some(running) = Self::find(dir)? else { return Ok(None) };
+        match running.exchange(Request::Describe) {
+            Ok((description, _)) => Ok(Some((running, description?))),
+            Err(error) if HUNG_UP.contains(&error.kind()) => Ok(None),
+            Err(error) => Err(error).context("cannot reach the box's supervisor"),
+        }
+    }
+
+    /// Starts a supervisor, and gives its notices for the user. It shares the box's `lock` until it has
+    /// answered, so that no later command acts on the box while the start of a killed one goes on.
+    pub fn start(
+        dir: &BoxDir,
+        lock: &File,
+        launch: &Launch,
+        steward: Channel,
+    ) -> Result<(Self, Vec<String>)> {
         let (channel, theirs) = Channel::pair().context("cannot make a socket pair")?;
         let mut command = bare_internal("supervisor", &[&["PATH", "HOME"], &PROXY_VARIABLES[..]].concat());
         command.stdin(OwnedFd::from(theirs));
@@ -65,7 +84,7 @@ impl Running {
         drop(command);
 
         let answer = channel
-            .send_with(launch, &[steward.as_fd()])
+            .send_with(launch, &[lock.as_fd(), steward.as_fd()])
             .and_then(|()| channel.receive::<Result<Vec<String>>>());
         // That process only forks the real supervisor.
         first.wait().context("cannot wait for the supervisor")?;
@@ -114,6 +133,15 @@ impl Running {
                 Some(Err(report)) => return self.end().and(Err(report)),
             }
         }
+    }
+
+    pub fn meter(&self) -> Result<lbox_limits::Meter> {
+        self.ask(Request::Meter).map(|(meter, _)| meter)
+    }
+
+    /// What has run into a limit since any command last asked.
+    pub fn limits_reached(&self) -> Result<Vec<Report>> {
+        self.ask(Request::LimitsReached).map(|(news, _)| news)
     }
 
     pub fn remember(&self, state: RunState) -> Result<()> {
@@ -186,12 +214,13 @@ impl Running {
     }
 
     fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<(T, Vec<OwnedFd>)> {
-        let exchange = || {
-            self.channel.send(&(VERSION, request))?;
-            self.channel.receive_with::<Result<T>>()
-        };
         let stopped = |report: Report| report.or_hint("`lbox logs` may say why; `lbox up` starts it again");
-        let (answer, fds) = exchange().context("the box has stopped").map_err(stopped)?;
+        let (answer, fds) = self.exchange(request).context("the box has stopped").map_err(stopped)?;
         Ok((answer?, fds))
+    }
+
+    fn exchange<T: DeserializeOwned>(&self, request: Request) -> io::Result<(Result<T>, Vec<OwnedFd>)> {
+        self.channel.send(&(VERSION, request))?;
+        self.channel.receive_with()
     }
 }

@@ -20,12 +20,14 @@ pub(crate) struct Parts<'a> {
     pub kernel: &'a Kernel,
     pub extra_groups: &'a [String],
     pub login_variables: bool,
+    pub cgroup: Option<String>,
 }
 
 impl Parts<'_> {
     /// Starts the container's init, and nothing of its image.
     pub fn start(self, stage: &Stage, output: PipeWriter, notices: &mut Vec<String>) -> Result<Init> {
-        let Self { root, read_only, namespaces, hostname, kernel, extra_groups, login_variables } = self;
+        let Self { root, read_only, namespaces, hostname, kernel, extra_groups, login_variables, cgroup } =
+            self;
         let container = Container {
             root,
             namespaces,
@@ -33,10 +35,12 @@ impl Parts<'_> {
             sysctls: &kernel.sysctls,
             seccomp: if kernel.privileged || kernel.wide_seccomp { Seccomp::Wide } else { Seccomp::Default },
             no_new_privileges: kernel.no_new_privileges,
+            cgroup,
             setup: Setup {
                 capabilities: Capabilities::new(&kernel.cap_add, &kernel.cap_drop, kernel.privileged)?,
                 limits: kernel.ulimits.iter().map(|asked| limit(asked, notices)).collect::<Result<_>>()?,
                 extra_groups: extra_groups.into(),
+                host_groups: kernel.host_groups,
                 read_only: read_only.into(),
                 login_variables,
             },

@@ -10,6 +10,7 @@ pub mod confinement;
 mod container;
 mod engine;
 pub mod gateway;
+mod limits;
 pub mod process;
 mod protocol;
 mod rootfs;
@@ -22,4 +23,5 @@ pub use protocol::{
 };
 pub use rootfs::{
     CA_BUNDLE, CA_STORES, CA_VARIABLES, EDITOR_DATA, EDITOR_SOCKET, System, can_map_ids, host_image,
+    reowned_layers,
 };

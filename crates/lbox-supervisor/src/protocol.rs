@@ -72,12 +72,16 @@ pub enum Errand {
     ServeBrowser,
     /// Comes with the listener on which the box asks for its status.
     ServeStatus,
+    /// Comes with the listener that stands for this server in the box.
+    ServeDesktop(lbox_plan::Desktop),
     /// Comes with a socket on which the gateway tells of new ports.
     ServeAnnouncements,
     /// Comes with a socket on which the gateway tells of traffic.
     Record,
     /// Answered, in time, with a `Result` of an [`EngineSource`].
     FindEngine,
+    /// Once the box has ended, as there is no systemd to do that.
+    RemoveCgroup(PathBuf),
 }
 
 /// Where the engine sees [`EngineSource::prefix`].
@@ -110,6 +114,9 @@ pub(crate) enum Request {
     ServiceSession(String),
     /// Answered with how much longer than a plain box this one may take to stop.
     StopDelay,
+    Meter,
+    /// Answered with what has run into a limit since the last such request.
+    LimitsReached,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

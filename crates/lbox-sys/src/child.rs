@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::{io, mem, ptr};
 
+use rustix::fs::{Mode, OFlags, open};
 use rustix::process::{Gid, Uid, chdir, ioctl_tiocsctty, setsid};
 use rustix::thread::{set_thread_gid, set_thread_groups, set_thread_uid};
 
@@ -16,7 +17,8 @@ use crate::check;
 pub struct Identity {
     pub uid: Uid,
     pub gid: Gid,
-    pub groups: Vec<Gid>,
+    /// `None` keeps the parent's.
+    pub groups: Option<Vec<Gid>>,
 }
 
 #[derive(Debug, Clone)]
@@ -29,13 +31,16 @@ pub struct NewSession {
 }
 
 /// Makes `command` start as another user, leading a session of its own.
+///
+/// When memory runs out, the kernel picks it rather than its parent.
 pub fn start_as(command: &mut Command, session: NewSession) {
     let steps = move || {
         leave_parent()?;
         if session.take_terminal {
             ioctl_tiocsctty(rustix::stdio::stdin())?;
         }
-        set_thread_groups(&session.identity.groups)?;
+        let _ = offer_to_oom_killer();
+        session.identity.groups.as_deref().map_or(Ok(()), set_thread_groups)?;
         set_thread_gid(session.identity.gid)?;
         set_thread_uid(session.identity.uid)?;
         Ok(chdir(session.directory.as_c_str())?)
@@ -58,6 +63,12 @@ pub fn start_on_terminal(command: &mut Command) {
     };
     // SAFETY: the steps only make system calls.
     unsafe { command.pre_exec(steps) };
+}
+
+/// Without privilege a score can only be raised, so this is how the parent is spared.
+fn offer_to_oom_killer() -> rustix::io::Result<usize> {
+    let score = open(c"/proc/self/oom_score_adj", OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?;
+    rustix::io::write(score, b"500")
 }
 
 fn leave_parent() -> io::Result<()> {

@@ -16,9 +16,11 @@ use std::time::SystemTime;
 use std::{fmt, fs, process};
 
 pub(crate) use cache::empty_caches;
-pub use cache::{caches_of, remove_caches};
-use lbox_base::{Context, Dirs, Result};
+pub use cache::{all_caches, caches_of, remove_caches};
+use lbox_base::{Context, Dirs, Report, Result};
+use lbox_limits::{Cgroup, DEV_CONTAINER, Incidents, Limiter};
 use lbox_net::{Policy, Refusal};
+use lbox_plan::Resources;
 use lbox_recipe::{Run, Tree};
 use lbox_runtime::container::{Capabilities, Container, Seccomp, prepare_launcher};
 use lbox_runtime::fs::{Mount, Owner, Root, Stage};
@@ -49,6 +51,8 @@ pub struct RunSettings {
     pub ssh_agent: Option<PathBuf>,
     pub shm_size: Option<u64>,
     pub ulimits: Vec<Limit>,
+    /// For all steps together.
+    pub caps: Resources,
 }
 
 impl fmt::Debug for RunSettings {
@@ -64,6 +68,7 @@ pub struct Ended {
     pub exit: Exit,
     /// What the gateway refused it, if it failed.
     pub refusals: Vec<Refusal>,
+    pub limits_reached: Vec<Report>,
     /// The digest of what each bind mount really took from a context, by its index in [`Run::mounts`].
     pub digests: BTreeMap<usize, String>,
 }
@@ -76,19 +81,24 @@ pub struct Sandbox {
     /// For the files that [`Self::enter_network`] mounts.
     etc: PathBuf,
     gateway: Gateway,
+    limiter: Limiter,
 }
 
 impl Sandbox {
     /// Call it in U0, in a process namespace with its own `/proc`. The caller stays on the host's network.
-    pub fn open(dirs: &Dirs, project: &str, settings: &RunSettings, stage: &Stage) -> Result<Self> {
+    pub fn open(
+        dirs: &Dirs,
+        project: &str,
+        settings: &RunSettings,
+        limiter: Limiter,
+        stage: &Stage,
+    ) -> Result<Self> {
         Limit::open_files().apply()?;
-        let gateway = Gateway::start(settings, stage)?;
-        Ok(Self {
-            settings: settings.clone(),
-            caches: caches_of(dirs, project),
-            etc: stage.dir("resolver")?,
-            gateway,
-        })
+        // What is left for the steps' user namespaces to hold.
+        let caps = Resources { processes: limiter.namespace_cap(), ..Resources::default() };
+        let settings = RunSettings { caps, ..settings.clone() };
+        let gateway = Gateway::start(&settings, stage)?;
+        Ok(Self { settings, limiter, caches: caches_of(dirs, project), etc: stage.dir("resolver")?, gateway })
     }
 
     /// Runs a step on `layers`, and leaves its changes in `changes`. `work` is an empty folder beside it.
@@ -123,7 +133,9 @@ impl Sandbox {
         let lane = Lane::choose(run, &self.gateway, &self.settings, stage)?;
         let started = SystemTime::now();
         lane.leave_host()?;
-        prepare_launcher(stage)?;
+        let mut incidents = Incidents::default();
+        self.limiter.news(&mut incidents);
+        prepare_launcher(stage, false, self.limiter.cgroup().map(Cgroup::path))?;
         let container = Container {
             root: &root,
             namespaces: lane.namespaces(),
@@ -131,7 +143,9 @@ impl Sandbox {
             sysctls: &BTreeMap::new(),
             seccomp: if run.privileged { Seccomp::Wide } else { Seccomp::Default },
             no_new_privileges: false,
+            cgroup: self.limiter.place(DEV_CONTAINER)?,
             setup: Setup {
+                host_groups: false,
                 capabilities: Capabilities::new(&BTreeSet::new(), &BTreeSet::new(), run.privileged)?,
                 limits: self.settings.ulimits.clone(),
                 extra_groups: Vec::new(),
@@ -146,7 +160,12 @@ impl Sandbox {
         let exit = command::run(init, process, output)?;
         lane.flush_record();
         let refusals = if exit == Exit::Code(0) { Vec::new() } else { lane.refusals(started) };
-        Ok(Ended { exit, refusals, digests: mounts.digests.clone() })
+        Ok(Ended {
+            exit,
+            refusals,
+            limits_reached: self.limiter.news(&mut incidents),
+            digests: mounts.digests.clone(),
+        })
     }
 
     /// Moves a worker behind the gateway, and shows it a step's `/etc/hosts` and `/etc/resolv.conf`.

@@ -44,7 +44,7 @@ impl Gateway {
             command.arg(path).stdin(waiting.record()?).spawn().context("cannot record the build's traffic")
         };
         let recorder = settings.record.as_ref().map(record).transpose()?;
-        let namespaces = Namespaces::create(&IdMaps::plain())?;
+        let namespaces = Namespaces::create(&IdMaps::plain(), settings.caps.processes)?;
         let (link, far_end) = connect(&namespaces)?;
         let path = stage.dir("gateway")?;
         let folder = File::open(&path).context("cannot open the gateway's folder")?;
@@ -111,7 +111,7 @@ pub(super) enum Lane<'a> {
 impl<'a> Lane<'a> {
     pub fn choose(run: &Run, gateway: &'a Gateway, settings: &RunSettings, stage: &Stage) -> Result<Self> {
         if run.network == Network::None {
-            return Namespaces::create(&IdMaps::plain()).map(Self::Offline);
+            return Namespaces::create(&IdMaps::plain(), settings.caps.processes).map(Self::Offline);
         }
         // A privileged step could leave the network changed for the next.
         match (!run.privileged).then(|| gateway.take_turn()).flatten() {

@@ -67,12 +67,15 @@ pub struct Service {
     pub security_opt: Vec<String>,
     /// As `docker run --device` takes them.
     pub devices: Vec<String>,
+    pub gpu: bool,
     /// In bytes.
     pub shm_size: Option<u64>,
     pub ulimits: BTreeMap<String, Ulimit>,
+    /// On memory, CPU and processes: the flags of `docker run` without their dashes, and their values.
+    pub limits: BTreeMap<String, String>,
     pub sysctls: BTreeMap<String, String>,
 
-    /// Keys that have no effect, such as `deploy` or `build.ssh`.
+    /// Keys that have no effect, such as `logging` or `build.ssh`.
     pub unhonoured: Vec<String>,
 }
 

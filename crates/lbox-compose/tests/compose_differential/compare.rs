@@ -58,6 +58,7 @@ fn spell_out(service: &mut Value) {
     for limit in children(&mut service["ulimits"]).into_iter().filter(|limit| limit.is_number()) {
         *limit = json!({"soft": limit, "hard": limit});
     }
+    gather_limits(service);
     for port in children(&mut service["ports"]) {
         let first = port["published"].as_str().and_then(|range| range.split('-').next());
         port["published"] = json!(first.filter(|port| *port != "0"));
@@ -73,6 +74,17 @@ fn spell_out(service: &mut Value) {
         mounts.push(json!({"type": "tmpfs", "target": target, "options": options}));
     }
     service["volumes"] = mounts.into();
+}
+
+fn gather_limits(service: &mut Value) {
+    let keys = "mem_limit=memory memswap_limit=memory-swap cpus=cpus cpu_period=cpu-period cpu_quota=cpu-quota \
+        cpu_shares=cpu-shares cpuset=cpuset-cpus pids_limit=pids-limit deploy/resources/limits/memory=memory \
+        deploy/resources/limits/cpus=cpus deploy/resources/limits/pids=pids-limit";
+    for (key, flag) in keys.split(' ').filter_map(|pair| pair.split_once('=')) {
+        if let Some(value) = service.pointer_mut(&format!("/{key}")).map(Value::take) {
+            service["limits"][flag] = json!(value.to_string().trim_matches('"'));
+        }
+    }
 }
 
 fn spell_out_mount(mount: &mut Value) {

@@ -78,6 +78,7 @@ fn service(project: &Project, it: &Service) -> Value {
     };
     service["stop_grace_period"] = duration(it.stop_grace_period);
     service["shm_size"] = json!(it.shm_size.map(|size| size.to_string()));
+    service["limits"] = json!(it.limits);
     service["ulimits"] = each(&it.ulimits, |_, it| json!({"soft": it.soft, "hard": it.hard}));
     service["devices"] = list(&it.devices, |it| {
         let parts: Vec<_> = it.split(':').collect();

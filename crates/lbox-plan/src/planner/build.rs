@@ -150,6 +150,7 @@ impl Wanted {
             ssh: options.ssh && has_agent,
             shm_size: options.shm_size,
             ulimits: options.ulimits.clone(),
+            caps: host.settings.limits.caps(),
         };
 
         let hidden = hidden(&wishes, &features.config, &of_box)?;

@@ -14,7 +14,7 @@ pub(super) fn kernel(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Kernel,
     secured(kernel, &[wishes.merged.security_opt.as_slice(), &wishes.options.security].concat(), ledger)
 }
 
-/// Applies the security options, and drops the sysctls that are the host's.
+/// Applies the security options, drops the sysctls that are the host's, and names the limits that are capped.
 pub(super) fn secured(mut kernel: Kernel, security: &[String], ledger: &Ledger<'_>) -> Result<Kernel, Error> {
     for option in security {
         match option.split_once(['=', ':']).unwrap_or((option, "true")) {
@@ -24,6 +24,11 @@ pub(super) fn secured(mut kernel: Kernel, security: &[String], ledger: &Ledger<'
             ("apparmor", "unconfined") | ("label", "disable") => {}
             _ => ledger.notice(format!("the security option {option} is ignored: lbox does not support it")),
         }
+    }
+    for key in kernel.resources.beyond(&ledger.host.settings.limits.caps()) {
+        ledger.notice(format!(
+            "the limit on {key} is lowered to your cap: `{key}` under [limits] in your settings"
+        ));
     }
     kernel.sysctls.retain(|key, _| {
         let own = is_namespaced(key);

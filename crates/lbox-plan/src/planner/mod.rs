@@ -7,6 +7,8 @@ mod build_options;
 mod build_paths;
 mod build_steps;
 mod compose;
+mod desktop;
+mod devices;
 mod egress;
 mod environment;
 mod image;
@@ -63,6 +65,8 @@ pub struct Survey {
     /// `initializeCommand`, to run in the project's folder. Empty unless approved.
     pub initialize: Vec<Task>,
     pub limits: Limits,
+    /// Their names may depend on the project's folder, but their order does not.
+    pub volumes: Vec<crate::Volume>,
     /// Variables that would be asked for if the host had them.
     unset: BTreeSet<String>,
     saw_image: bool,
@@ -90,6 +94,9 @@ impl Survey {
     pub(crate) fn may_ask(&self, decision: &Decision) -> bool {
         self.requests.iter().any(|request| request.grant == decision.grant)
             || (decision.source == Source::Image && !self.saw_image)
+            // A device may be unplugged now, or have an ACL only while the user sits at this computer.
+            || (decision.grant == Grant::HostGroups
+                && self.requests.iter().any(|it| matches!(it.grant, Grant::Device { .. } | Grant::Gpu)))
             || (decision.grant.is_for_build() && !self.saw_build)
             || matches!(&decision.grant, Grant::Variable { name } | Grant::BuildVariable { name } | Grant::ComposeVariable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
     }
@@ -106,18 +113,28 @@ pub fn survey(
     if let Some(run) = &project.run {
         let Planned { plan, requests, .. } =
             run::plan((project, run), image, (host, decisions), Phase::Survey)?;
-        let (limits, (initialize, unset)) = (Limits::of(project, &plan), Default::default());
-        return Ok(Survey { requests, initialize, limits, unset, saw_image: false, saw_build: false });
+        let (limits, (initialize, unset, volumes)) = (Limits::of(project, &plan), Default::default());
+        return Ok(Survey {
+            requests,
+            initialize,
+            limits,
+            volumes,
+            unset,
+            saw_image: false,
+            saw_build: false,
+        });
     }
     let ledger = Ledger::new(host, decisions, Phase::Survey);
     let (plan, _) = assemble(project, image, &ledger)?;
     let entries = ledger.close()?;
     let limits = Limits::of(project, &plan);
+    let volumes = plan.volumes().cloned().collect();
     let initialize = plan.lifecycle.initialize;
     Ok(Survey {
         requests: entries.requests,
         initialize,
         limits,
+        volumes,
         unset: entries.unset,
         saw_image: image.is_some(),
         saw_build: false,
@@ -177,6 +194,7 @@ fn assemble(
             ..Default::default()
         },
         kernel,
+        caps: settings.limits.caps(),
         network: network::network(&wishes, ledger)?,
         services: wishes.services(ledger),
         lifecycle,
@@ -193,6 +211,8 @@ fn assemble(
         compose::own::forward_ports(&wishes, &mut compose, &mut plan.network.ports, ledger);
         plan.compose = Some(compose);
     }
+    plan.kernel.host_groups = mounts.host_groups;
+    desktop::add(&mut plan, &wishes, ledger);
     let is_mounted = |root: &_| plan.binds().any(|(source, _)| std::path::Path::starts_with(root, source));
     let git_root = project.git_root.as_deref().filter(|root| is_mounted(root));
     plan.workspace.root = git_root.unwrap_or(&project.folder).into();

@@ -9,13 +9,11 @@ use lbox_base::{Report, Result};
 use super::ledger::Ledger;
 use crate::error::Error;
 use crate::run_args::{self, Flag};
-use crate::{Grant, Kernel, Source, TextFile, values};
+use crate::{Kernel, Resources, TextFile, devices, values};
 
 /// Flags about how Docker shows and keeps a container. A box behaves well without them.
 const NEEDLESS: &str =
     "attach detach expose init interactive label name no-healthcheck quiet replace rm sig-proxy tty";
-const LIMITS: &str = "blkio-weight cpu-period cpu-quota cpu-shares cpus cpuset-cpus cpuset-mems kernel-memory memory \
-    memory-reservation memory-swap memory-swappiness oom-kill-disable oom-score-adj pids-limit storage-opt";
 const NAMESPACES: &str = "cgroupns ipc pid userns uts";
 
 #[derive(Default)]
@@ -32,6 +30,7 @@ pub(super) struct Options {
     pub sibling_volumes: Vec<String>,
     /// Secrets and configs that are no file on the host, by target.
     pub texts: BTreeMap<String, TextFile>,
+    pub devices: Vec<String>,
     pub ports: Vec<PublishedPort>,
     pub extra_hosts: Vec<(String, Option<IpAddr>)>,
     pub network: Option<String>,
@@ -48,12 +47,19 @@ impl Options {
     pub fn read(args: &[String], folder: &str, ledger: &Ledger<'_>) -> Result<Self> {
         let parsed = run_args::parse(args, &run_args::RUN)?;
         let mut options = Self::default();
+        let mut limits = BTreeMap::new();
         for Flag { name, value } in parsed.flags {
-            let taken = options.take(&name, &value, folder, ledger);
+            if Resources::FLAGS.contains(&name.as_str()) && !value.is_empty() {
+                limits.insert(name, value);
+                continue;
+            }
+            let taken = options.take(&name, &value, folder);
             if !taken.map_err(|error| Report::from(error).during(format!("runArgs --{name}")))? {
                 pass_over(&name, &value, ledger);
             }
         }
+        options.kernel.resources =
+            Resources::from_flags(&limits).map_err(|report| report.during("runArgs"))?;
         for word in parsed.strays {
             ledger.notice(format!("runArgs: `{word}` is ignored: it belongs to no flag"));
         }
@@ -61,7 +67,7 @@ impl Options {
     }
 
     /// False if the flag has no effect on the box.
-    fn take(&mut self, name: &str, value: &str, folder: &str, ledger: &Ledger<'_>) -> Result<bool, Error> {
+    fn take(&mut self, name: &str, value: &str, folder: &str) -> Result<bool, Error> {
         let kernel = &mut self.kernel;
         let capabilities = || value.split(',').map(values::capability).collect::<Result<Vec<_>, _>>();
         match name {
@@ -99,17 +105,12 @@ impl Options {
                     value.split_once('=').ok_or_else(|| Error::invalid("sysctl", value, "KEY=VALUE"))?;
                 kernel.sysctls.insert(key.into(), setting.into());
             }
-            "device" => device(value, Source::File, ledger),
-            "gpus" => device(&format!("GPU ({value})"), Source::File, ledger),
+            "device" => self.devices.push(devices::Wanted::parse(value).map(|_| value.into())?),
+            "gpus" => self.devices.push(devices::GPU.into()),
             _ => return Ok(false),
         }
         Ok(true)
     }
-}
-
-pub(super) fn device(name: &str, source: Source, ledger: &Ledger<'_>) {
-    ledger.ask(Grant::UnpassedDevice { name: name.into() }, source);
-    ledger.notice(format!("the device {name} is not passed to the box: devices are not supported yet"));
 }
 
 /// Says why a flag has no effect, unless the box is as the flag would have it anyway.
@@ -122,9 +123,8 @@ fn pass_over(name: &str, value: &str, ledger: &Ledger<'_>) {
         ("userns", _) if value.starts_with("keep-id") => return,
         (_, "private" | "shareable") if among(NAMESPACES) => return,
         _ if among(NAMESPACES) => "a box never joins another namespace",
-        _ if among(LIMITS) => "resource limits are not supported yet",
         ("platform", _) => "a box runs on this computer's own architecture",
-        ("group-add", "keep-groups") => "a box never gets your groups",
+        ("group-add", "keep-groups") => "a box gets your groups only if a device needs them",
         ("use-api-socket", _) => "the host's container engine is never given to a box",
         (_, "") => "it has no value, or lbox does not support it",
         _ => "lbox does not support it",

@@ -21,6 +21,11 @@ pub struct Run {
     pub read_only: bool,
     /// As Docker's `--mount` or `-v` takes them. They are the user's own, and need no grant.
     pub mounts: Vec<String>,
+    /// These too.
+    #[serde(default)]
+    pub desktop: Vec<crate::Desktop>,
+    #[serde(default)]
+    pub devices: Vec<String>,
     /// The name of a home that persists. Safe as a file name.
     pub home: Option<String>,
 }
@@ -32,7 +37,8 @@ pub(super) fn plan(
     (host, decisions): (&Host, &Decisions),
     phase: Phase,
 ) -> Result<Planned> {
-    let settings = Settings { mounts: run.mounts.clone(), ..limits_of(&host.settings) };
+    let Run { mounts, desktop, devices, .. } = run.clone();
+    let settings = Settings { mounts, desktop, devices, ..limits_of(&host.settings) };
     let (host, decisions) = (Host { settings, ..host.clone() }, decisions.about_the_folder());
     let project = Project {
         image: project.image.clone().or(Some(HOST_IMAGE.into())),
@@ -56,7 +62,7 @@ pub(super) fn plan(
     }
     narrow(&mut plan, run, &project.folder);
     plan.mounts.extend(run.home.clone().map(home));
-    plan.services.retain(|service| *service == Service::Agent);
+    plan.services.retain(|service| matches!(service, Service::Agent | Service::Desktop(_)));
     plan.lifecycle.steps.clear();
     plan.network.ports.clear();
     (plan.main_command, plan.env_probe) = (None, EnvProbe::None);
@@ -83,6 +89,7 @@ fn take_limits(plan: &mut Plan, configured: Plan, folder: &Path) {
     plan.workspace.hidden = configured.workspace.hidden;
     plan.workspace.read_only = configured.workspace.read_only;
     plan.kernel.no_new_privileges |= configured.kernel.no_new_privileges;
+    plan.kernel.resources = configured.kernel.resources;
 
     // What the configuration lays over a part of its workspace, to hide it or to keep it from changing.
     let Some(workspace) = configured.mounts.iter().find(|mount| binds(mount, folder)) else { return };

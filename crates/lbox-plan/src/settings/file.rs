@@ -11,7 +11,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
-use super::{EditorSettings, EngineSettings, NetworkSettings};
+use super::{EditorSettings, EngineSettings, LimitSettings, NetworkSettings};
 use crate::error::Error;
 use crate::host_path::Resolved;
 use crate::{Dotfiles, box_path, values};
@@ -32,11 +32,14 @@ pub(super) struct Layer {
     pub keep_home: Vec<HomePath>,
     pub hidden: Vec<String>,
     pub read_only: Vec<String>,
+    pub desktop: Vec<crate::Desktop>,
+    pub devices: Vec<DeviceText>,
     pub ssh_agent: Option<bool>,
     pub git_guard: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
     pub engine: EngineSettings,
+    pub limits: LimitSettings,
     pub registries: Option<Spanned<toml::Table>>,
     pub projects: BTreeMap<Spanned<String>, Layer>,
 }
@@ -98,7 +101,7 @@ impl SettingsFile {
     }
 }
 
-fn explain(error: Error) -> String {
+pub(super) fn explain(error: Error) -> String {
     format!("{error}; {}", error.hint().unwrap_or_default())
 }
 
@@ -127,6 +130,11 @@ checked!(HomePath, box_path::under_home);
 checked!(HostName, values::host_name);
 checked!(VariableName, values::variable_name);
 checked!(MountText, check_mount);
+checked!(DeviceText, check_device);
+
+fn check_device(text: &str) -> Result<String, Error> {
+    crate::devices::Wanted::parse(text).map(|_| text.into())
+}
 
 fn check_mount(text: &str) -> Result<String, Error> {
     if !text.contains("${") {

@@ -2,6 +2,7 @@
 
 mod edit;
 mod file;
+mod limits;
 #[cfg(test)]
 mod tests;
 mod witness;
@@ -14,8 +15,10 @@ use lbox_base::{Dirs, Result};
 use serde::Deserialize;
 
 pub(crate) use self::edit::add_entry;
+pub(crate) use self::edit::rename_project;
 pub use self::edit::{NetList, NetworkEditor};
 use self::file::Layer;
+pub use self::limits::LimitSettings;
 use crate::host_path::{Resolved, expand_home};
 use crate::{Dotfiles, Env, NetMode};
 
@@ -34,11 +37,15 @@ pub struct Settings {
     /// Lines in gitignore syntax, as is `read_only`.
     pub hidden: Vec<String>,
     pub read_only: Vec<String>,
+    pub desktop: Vec<crate::Desktop>,
+    /// `gpu`, or as Docker's `--device` takes them.
+    pub devices: Vec<String>,
     pub ssh_agent: Option<bool>,
     pub git_guard: Option<bool>,
     pub network: NetworkSettings,
     pub editor: EditorSettings,
     pub engine: EngineSettings,
+    pub limits: LimitSettings,
     /// Unchecked: its type belongs to the image store.
     pub registries: toml::Table,
 }
@@ -140,6 +147,8 @@ impl Settings {
         append(&mut self.mounts, layer.mounts.into_iter().map(|mount| mount.0));
         append(&mut self.extensions, layer.extensions);
         append(&mut self.keep_home, layer.keep_home.into_iter().map(|path| path.0));
+        append(&mut self.devices, layer.devices.into_iter().map(|device| device.0));
+        self.desktop.extend(layer.desktop);
         self.hidden.extend(layer.hidden);
         self.read_only.extend(layer.read_only);
         self.env.extend(layer.env.into_iter().map(|(name, value)| (name.0, value)));
@@ -150,6 +159,7 @@ impl Settings {
 
         self.ssh_agent = layer.ssh_agent.or(self.ssh_agent);
         self.git_guard = layer.git_guard.or(self.git_guard);
+        self.limits.add(layer.limits);
         self.network.mode = layer.network.mode.or(self.network.mode);
         append(&mut self.network.allow, layer.network.allow);
         append(&mut self.network.allow_public, layer.network.allow_public);

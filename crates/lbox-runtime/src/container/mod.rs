@@ -7,6 +7,7 @@ mod spec;
 
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
@@ -34,6 +35,8 @@ pub struct Container<'a> {
     pub sysctls: &'a BTreeMap<String, String>,
     pub seccomp: Seccomp,
     pub no_new_privileges: bool,
+    /// Where it starts, below the cgroup that [`prepare_launcher`] got.
+    pub cgroup: Option<String>,
     pub setup: Setup,
     /// Takes what the init and its services print.
     pub output: OwnedFd,
@@ -47,11 +50,14 @@ pub struct Init {
 }
 
 /// Drops what a container would otherwise inherit through every namespace. Call it once, in U0.
-pub fn prepare_launcher(stage: &Stage) -> Result<()> {
-    rustix::thread::set_thread_groups(&[]).context("cannot drop the host's groups")?;
+/// `cgroup` is the one that was delegated, if any.
+pub fn prepare_launcher(stage: &Stage, keep_groups: bool, cgroup: Option<&Path>) -> Result<()> {
+    if !keep_groups {
+        rustix::thread::set_thread_groups(&[]).context("cannot drop the host's groups")?;
+    }
     lbox_sys::replace_session_keyring().context("cannot leave the host's keyring")?;
     seccomp::restrict_launcher()?;
-    stage.hide_cgroups()
+    stage.hide_cgroups(cgroup)
 }
 
 impl Container<'_> {
@@ -85,11 +91,23 @@ impl Container<'_> {
             channel.receive::<Result<()>>()
         };
         greet().context("the box's init did not start")??;
-        Ok(Init { pid, channel })
+        let init = Init { pid, channel };
+        // libcontainer goes on in silence if it may not move the process.
+        if self.cgroup.is_some_and(|cgroup| !init.is_in(&cgroup)) {
+            init.kill().context("cannot end the container")?;
+            return Err(Report::new("refusing to start: the container is not in its cgroup")
+                .or_hint("run `lbox doctor`"));
+        }
+        Ok(init)
     }
 }
 
 impl Init {
+    fn is_in(&self, cgroup: &str) -> bool {
+        let list = fs::read_to_string(format!("/proc/{}/cgroup", self.pid.as_raw_pid())).unwrap_or_default();
+        list.lines().any(|line| line.starts_with("0::") && line.ends_with(cgroup))
+    }
+
     /// A new conversation with the init, which starts with a [`crate::init::Request`].
     ///
     /// A socket shows its holder the interfaces of the network namespace that it was made in, so

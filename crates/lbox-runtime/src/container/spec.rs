@@ -67,7 +67,7 @@ pub(super) fn json(container: &Container<'_>) -> Value {
                 { "type": "network", "path": fd_path(&container.namespaces.network) },
                 { "type": "pid" }, { "type": "mount" }, { "type": "ipc" }, { "type": "uts" }, { "type": "cgroup" },
             ],
-            "cgroupsPath": "/lbox",
+            "cgroupsPath": format!("/{}", container.cgroup.as_deref().unwrap_or("lbox")),
             "sysctl": sysctls,
             // A box that may mount could lift these, and they would keep it from mounting a new /proc.
             "maskedPaths": if is_privileged { &[] } else { MASKED },

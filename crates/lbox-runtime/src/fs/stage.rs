@@ -1,7 +1,7 @@
 //! A private place in which to assemble mounts.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lbox_base::{Context, Result};
 use nix::sched::{CloneFlags, unshare};
@@ -51,9 +51,13 @@ impl Stage {
         })
     }
 
-    /// libcontainer has no mode without cgroups. It leaves a read-only cgroup2 tree alone.
-    pub(crate) fn hide_cgroups(&self) -> Result<()> {
+    /// libcontainer has no mode without cgroups. It gets to see only the `delegated` one, or else a
+    /// read-only tree, which it leaves alone.
+    pub(crate) fn hide_cgroups(&self, delegated: Option<&Path>) -> Result<()> {
         const CGROUPS: &str = "/sys/fs/cgroup";
+        if let Some(delegated) = delegated {
+            return super::Mount::bind(delegated)?.attach_at(CGROUPS.as_ref());
+        }
         unshare(CloneFlags::CLONE_NEWCGROUP).context("cannot make a cgroup namespace")?;
         // The kernel refuses to mount a filesystem directly on top of itself.
         mount("lbox", CGROUPS, "tmpfs", MountFlags::empty(), None)

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 
 use lbox_base::{Context, Result};
 use nix::sched::{CloneFlags, setns, unshare};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::IdMaps;
 use crate::Worker;
@@ -18,8 +19,16 @@ pub struct Namespaces {
 }
 
 impl Namespaces {
-    pub fn create(maps: &IdMaps) -> Result<Self> {
-        let holder = hold(maps, CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)?;
+    /// `most_processes` is for all users in it together, and nothing in it can raise that: the kernel keeps
+    /// the `RLIMIT_NPROC` that a user namespace was made under.
+    pub fn create(maps: &IdMaps, most_processes: Option<u64>) -> Result<Self> {
+        let holder = hold(maps, || {
+            if let Some(most) = most_processes {
+                let (_, ceiling) = getrlimit(Resource::RLIMIT_NPROC)?;
+                setrlimit(Resource::RLIMIT_NPROC, most.min(ceiling), ceiling)?;
+            }
+            unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNET)
+        })?;
         Ok(Self { user: open(&holder, "user")?, network: open(&holder, "net")? })
     }
 
@@ -35,12 +44,12 @@ impl Namespaces {
 impl IdMaps {
     /// A user namespace with these maps, which is how the kernel takes them for a mount.
     pub fn namespace(&self) -> Result<OwnedFd> {
-        open(&hold(self, CloneFlags::CLONE_NEWUSER)?, "user")
+        open(&hold(self, || unshare(CloneFlags::CLONE_NEWUSER))?, "user")
     }
 }
 
-fn hold(maps: &IdMaps, kinds: CloneFlags) -> Result<Worker> {
-    let holder = hold_after(|| unshare(kinds))?;
+fn hold(maps: &IdMaps, enter: impl FnOnce() -> nix::Result<()>) -> Result<Worker> {
+    let holder = hold_after(enter)?;
     maps.write(holder.pid())?;
     Ok(holder)
 }

@@ -82,12 +82,26 @@ impl Outer {
 
     /// Does `work` in U0, in a child that dies with this process.
     pub fn run<T: Serialize + DeserializeOwned>(data: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        Self::run_after(data, || (), |()| work())
+    }
+
+    /// Like [`Self::run`], after the child has done `first` on the host.
+    pub fn run_after<F, T: Serialize + DeserializeOwned>(
+        data: &Path,
+        first: impl FnOnce() -> F,
+        work: impl FnOnce(F) -> Result<T>,
+    ) -> Result<T> {
         let outer = Self::for_current_user(data)?;
+        let parent = getpid();
         let worker = Worker::spawn(|_| {
+            let done = first();
             outer.enter()?;
             set_parent_process_death_signal(Some(Signal::KILL))
                 .context("cannot tie a process to its parent")?;
-            work()
+            if rustix::process::getppid() != Some(parent) {
+                return Err(Report::new("the command has ended"));
+            }
+            work(done)
         })?;
         worker.result()
     }

@@ -135,6 +135,11 @@ impl Conductor {
         index != DEV_CONTAINER
     }
 
+    /// That of a sibling, which count from 1, unless it has ended.
+    pub fn init(&self, index: usize) -> Option<&Init> {
+        self.players.get(index)?.init.as_ref()
+    }
+
     pub fn progress(&self) -> Progress {
         Progress { services: self.machine.statuses(), outcome: self.outcome.clone() }
     }

@@ -12,6 +12,7 @@ use std::os::unix::net::UnixListener;
 use std::time::{Duration, Instant};
 
 use lbox_base::{Channel, Context, Result};
+use lbox_limits::Limiter;
 use lbox_plan::Plan;
 use lbox_runtime::container::{Capabilities, Container, Init, Seccomp};
 use lbox_runtime::fs::Stage;
@@ -36,6 +37,7 @@ pub(crate) struct Surroundings<'a> {
     pub dev: &'a Rootfs,
     pub namespaces: &'a Namespaces,
     pub stage: &'a Stage,
+    pub limiter: &'a Limiter,
 }
 
 #[derive(Debug)]
@@ -148,7 +150,7 @@ impl Engine {
         around: &Surroundings<'_>,
         log: &mut Log,
     ) -> Result<(Init, Channel)> {
-        let Surroundings { dir, plan, dev, namespaces, stage } = *around;
+        let Surroundings { dir, plan, dev, namespaces, stage, limiter } = *around;
         let (root, read_only) = root::assemble(source, (dir, plan, dev), stage)?;
         let capabilities = Capabilities::new(&[].into(), &[].into(), true)?;
         let container = Container {
@@ -158,7 +160,9 @@ impl Engine {
             sysctls: &BTreeMap::new(),
             seccomp: Seccomp::Wide,
             no_new_privileges: plan.kernel.no_new_privileges,
+            cgroup: limiter.place_of_engine()?,
             setup: Setup {
+                host_groups: false,
                 capabilities,
                 limits: Vec::new(),
                 extra_groups: Vec::new(),

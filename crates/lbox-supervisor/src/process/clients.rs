@@ -37,7 +37,7 @@ impl Client {
     }
 
     pub fn answer(&mut self, supervisor: &mut Supervisor) -> io::Result<()> {
-        let Supervisor { description, init, conductor, rootfs, stage, log, .. } = supervisor;
+        let Supervisor { description, init, conductor, rootfs, stage, log, engine, limits, .. } = supervisor;
         let (client, conductor) = (&self.channel, conductor.as_mut());
         let (version, request) = client.receive::<(u32, Known)>()?;
         let (VERSION, Known::Yes(request)) = (version, request) else {
@@ -74,6 +74,10 @@ impl Client {
                 Some(conductor) => conductor.session(&name, init),
                 None => Err(Report::new("this box has no Compose services").or_hint("leave --service out")),
             }),
+            Request::Meter => {
+                client.send(&Ok::<_, Report>(limits.meter(init, engine.as_ref(), conductor.as_deref())))
+            }
+            Request::LimitsReached => client.send(&Ok::<_, Report>(limits.untold(log))),
             Request::StopDelay => {
                 client.send(&Ok::<_, Report>(conductor.map(|it| it.stop_limit()).unwrap_or_default()))
             }

@@ -4,9 +4,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use lbox_audit::Event;
+use lbox_base::in_use::Lease;
 use lbox_base::{Channel, Context, Dirs, Result};
+use lbox_limits::{Cgroup, DEV_CONTAINER};
 use lbox_net::{PortRules, link};
-use lbox_plan::{MainCommand, Plan, Service};
+use lbox_plan::{Desktop, MainCommand, Plan, Service};
 use lbox_runtime::container::{Init, prepare_launcher};
 use lbox_runtime::fs::{Anchors, Stage};
 use lbox_runtime::ids::Namespaces;
@@ -20,6 +22,7 @@ use crate::compose::network::{Network, forward_ports};
 use crate::compose::{Conductor, make_stations, start_siblings};
 use crate::container::Parts;
 use crate::engine::Engine;
+use crate::limits::Limits;
 use crate::rootfs::{Binds, Rootfs};
 use crate::{Description, Errand, Launch, RunState, gateway};
 
@@ -27,6 +30,7 @@ use crate::{Description, Errand, Launch, RunState, gateway};
 pub(super) fn launch(
     mut launch: Launch,
     binds: Binds,
+    cgroup: Result<Cgroup>,
     steward: Channel,
 ) -> Result<(Supervisor, Vec<String>)> {
     let Launch { plan, record, .. } = &launch;
@@ -39,6 +43,8 @@ pub(super) fn launch(
 
     let dir = BoxDir::of_project(&launch.dirs, &record.project);
     let lock = dir.lock_run()?;
+    // The command that asked for this start may be killed, and its own lease with it.
+    let _lease = Lease::take(&launch.dirs)?;
     Dirs::create_private(&dir.path())?;
     let mut log = Log::open(&dir)?;
     let is_offline = record.project.is_offline_run();
@@ -59,19 +65,25 @@ pub(super) fn launch(
         (Service::Clients, Errand::ServeClients),
         (Service::Browser, Errand::ServeBrowser),
         (Service::Status, Errand::ServeStatus),
-    ] {
+    ]
+    .into_iter()
+    .chain(Desktop::ALL.map(|(_, it)| (Service::Desktop(it), Errand::ServeDesktop(it))))
+    {
         rootfs.listeners.remove(&service).map_or(Ok(()), |listener| send(errand, listener.into()))?;
     }
     let engine = rootfs.listeners.remove(&Service::Engine).map(Engine::new);
-    let mut stations = make_stations(plan, &rootfs)?;
+    let limits = Limits::new(cgroup, plan, &mut notices)?;
+    let limiter = &limits.limiter;
+    let mut stations = make_stations(plan, &rootfs, limiter)?;
     let network = if is_offline {
         link::loopback_only_in(stations[0].network.as_fd()).map(|()| None)?
     } else {
         Some(Network::connect(plan.compose.as_ref(), &stations)?)
     };
-    prepare_launcher(&stage)?;
-    let init = dev_container(plan, &rootfs, &stations[0]).start(&stage, log.source("box")?, &mut notices)?;
-    let (siblings, logs) = start_siblings((plan, &dir, &stage), &rootfs, &stations, &mut notices)?;
+    prepare_launcher(&stage, plan.needs_host_groups(), limiter.cgroup().map(Cgroup::path))?;
+    let parts = dev_container(plan, &rootfs, &stations[0], limiter.place(DEV_CONTAINER)?);
+    let init = parts.start(&stage, log.source("box")?, &mut notices)?;
+    let (siblings, logs) = start_siblings((plan, &dir, &stage, limiter), &rootfs, &stations, &mut notices)?;
     if let Some((gateway, network)) = gateway.zip(network.as_ref()) {
         let (announcer, audience) = Channel::pair().context("cannot make a socket pair")?;
         send(Errand::ServeAnnouncements, audience.into())?;
@@ -121,6 +133,7 @@ pub(super) fn launch(
             namespaces: stations.swap_remove(0),
             engine,
             conductor,
+            limits,
             caller: None,
             _held: (lock, network),
         },
@@ -128,7 +141,12 @@ pub(super) fn launch(
     ))
 }
 
-fn dev_container<'a>(plan: &'a Plan, rootfs: &'a Rootfs, namespaces: &'a Namespaces) -> Parts<'a> {
+fn dev_container<'a>(
+    plan: &'a Plan,
+    rootfs: &'a Rootfs,
+    namespaces: &'a Namespaces,
+    cgroup: Option<String>,
+) -> Parts<'a> {
     Parts {
         root: &rootfs.root,
         read_only: &rootfs.read_only,
@@ -137,6 +155,7 @@ fn dev_container<'a>(plan: &'a Plan, rootfs: &'a Rootfs, namespaces: &'a Namespa
         kernel: &plan.kernel,
         extra_groups: &plan.extra_groups,
         login_variables: true,
+        cgroup,
     }
 }
 

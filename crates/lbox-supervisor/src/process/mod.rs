@@ -11,12 +11,13 @@ mod lost_mask;
 mod serve;
 
 use lbox_base::{Channel, Context, Report, Result};
+use lbox_limits::{Cgroup, Claim};
 use lbox_runtime::ids::Outer;
 pub(crate) use log::Log;
 use nix::sched::{CloneFlags, unshare};
 
-use crate::Launch;
 use crate::rootfs::Binds;
+use crate::{Errand, Launch};
 
 /// The supervisor's `main`. Standard input is a socket to the CLI that started it.
 pub fn run() -> Result<()> {
@@ -35,19 +36,26 @@ pub fn run() -> Result<()> {
     if supervisor.caller.is_none() {
         answered?;
     }
+    // What is left is the caller's lock on the box.
+    drop(sockets);
     supervisor.serve()
 }
 
 fn start(launch: Launch, steward: Channel) -> Result<(serve::Supervisor, Vec<String>)> {
     let outer = Outer::for_current_user(&launch.dirs.data)?;
+    let claim = Claim::begin(&format!("lbox box {}", launch.record.name), &launch.plan.caps);
     // Only host root can map the ids of a host filesystem, and nobody else can bind before U0.
     let for_root = outer.root_mount_maps().map(|maps| Binds::open_for_root(&launch, &maps)).transpose()?;
     outer.enter()?;
     let binds = for_root.map_or_else(|| Binds::open(&launch.plan), Ok)?;
+    let cgroup = claim.finish();
+    if let Some(path) = cgroup.as_ref().ok().and_then(Cgroup::leftover) {
+        steward.send(&Errand::RemoveCgroup(path.into())).context("the box's steward has gone")?;
+    }
 
     unshare(CloneFlags::CLONE_NEWPID).context("cannot make a process namespace")?;
     if lbox_sys::fork().context("cannot start a process")?.is_some() {
         lbox_sys::exit_at_once(0);
     }
-    launch::launch(launch, binds, steward)
+    launch::launch(launch, binds, cgroup, steward)
 }

@@ -24,6 +24,7 @@ use crate::boxes::BoxDir;
 use crate::compose::Conductor;
 use crate::compose::network::Network;
 use crate::engine::{Engine, Surroundings};
+use crate::limits::Limits;
 use crate::protocol::{Description, Errand};
 use crate::rootfs::Rootfs;
 
@@ -43,6 +44,7 @@ pub(super) struct Supervisor {
     pub namespaces: Namespaces,
     pub engine: Option<Engine>,
     pub conductor: Option<Conductor>,
+    pub limits: Limits,
     /// The command of a throw-away box, which ends with it.
     pub caller: Option<Channel>,
     pub _held: (File, Option<Network>),
@@ -61,6 +63,7 @@ impl Supervisor {
         if self.dir.is_run() {
             return self.throw_away();
         }
+        self.limits.limiter.drop_alarm();
         // From here on, others find the box stopped, and wait for this process to end.
         let _ = rustix::net::shutdown(&self.control, rustix::net::Shutdown::Both);
         let deadline = Instant::now() + STOP_GRACE + Duration::from_secs(1);
@@ -118,6 +121,7 @@ impl Supervisor {
             let mut ready = self.wait(&sockets, watches_editor.then_some(CHECK_INTERVAL)).into_iter();
             self.heed_sentry();
             self.log.collect();
+            self.limits.heed_alarm(&mut self.log);
 
             if self.asked_to_stop() {
                 return "it was asked to";
@@ -160,6 +164,7 @@ impl Supervisor {
         let all = all.chain(self.rootfs.sentry.as_ref().map(AsFd::as_fd));
         let limit = limit.into_iter().chain(self.conductor.as_ref().and_then(Conductor::patience)).min();
         let mut fds: Vec<_> = all.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        fds.extend(self.limits.limiter.alarm().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::PRI)));
         // After an error nothing is ready, and the caller comes round again.
         let _ = poll(&mut fds, limit.and_then(|limit| Timespec::try_from(limit).ok()).as_ref());
         fds[..sockets.len()].iter().map(|fd| !fd.revents().is_empty()).collect()
@@ -176,14 +181,25 @@ impl Supervisor {
             !self.engine.as_mut().is_some_and(|engine| engine.reaped(*pid, &mut self.log))
                 && !self.conductor.as_mut().is_some_and(|conductor| conductor.reaped(*pid))
         })?;
-        Some(if needed == self.init.pid { "its init ended" } else { "its gateway or its git guard ended" })
+        Some(if needed == self.init.pid {
+            "its init ended"
+        } else {
+            "its gateway, its veil or its git guard ended"
+        })
     }
 
     /// The steward speaks only to say where the engine comes from.
     fn hear_steward(&mut self) -> io::Result<()> {
         let source = self.steward.receive()?;
-        let Self { dir, description, rootfs, namespaces, stage, engine, log, .. } = self;
-        let around = Surroundings { dir, plan: &description.plan, dev: rootfs, namespaces, stage };
+        let Self { dir, description, rootfs, namespaces, stage, engine, log, limits, .. } = self;
+        let around = Surroundings {
+            dir,
+            plan: &description.plan,
+            dev: rootfs,
+            namespaces,
+            stage,
+            limiter: &limits.limiter,
+        };
         if let Some(engine) = engine {
             engine.start(source, &around, log);
         }

@@ -169,6 +169,7 @@ fn run_settings(steps: &StepSettings, agent: Option<&Agent>, dir: &BoxDir) -> Re
         secrets: steps.secrets.iter().map(|(id, secret)| (id.clone(), secret.0.clone())).collect(),
         ssh_agent: agent.map(Agent::socket),
         shm_size: steps.shm_size,
+        caps: steps.caps.clone(),
         ulimits: steps
             .ulimits
             .iter()

@@ -53,6 +53,10 @@ impl Display {
 }
 
 impl Progress for Display {
+    fn notice(&mut self, text: &str) {
+        output::notice(text);
+    }
+
     fn started(&mut self, step: Heading) {
         let words = shorten(&text::one_line(&one_row(&step.origin.text)), MAX_HEADING);
         self.say(step, &words);

@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use clap::Args;
 use lbox_base::{Context as _, Dirs, Report, Result};
+use lbox_limits::Claim;
+use lbox_plan::Resources;
 use lbox_runtime::fs::Stage;
 use lbox_runtime::host::remedy;
 use lbox_runtime::ids::{Namespaces, Outer, RemoteIds};
@@ -27,7 +29,7 @@ pub struct Doctor {
     json: bool,
     /// Print the AppArmor profile that this binary needs on Ubuntu 24.04 and later
     #[arg(long, conflicts_with = "json")]
-    apparmor_profile: bool,
+    pub apparmor_profile: bool,
 }
 
 #[derive(Serialize)]
@@ -65,11 +67,13 @@ impl Check {
 }
 
 impl Doctor {
+    /// Installers run this as root, so it reads and writes nothing of the user's.
+    pub fn print_apparmor_profile() -> Result<()> {
+        let binary = env::current_exe().context("cannot find lbox's own path")?;
+        output::line(remedy::apparmor_profile(&binary).trim_end())
+    }
+
     pub fn run(&self, context: &Context) -> Result<u8> {
-        if self.apparmor_profile {
-            let binary = env::current_exe().context("cannot find lbox's own path")?;
-            return output::line(remedy::apparmor_profile(&binary).trim_end()).map(|()| 0);
-        }
         let checks = check_all(context);
         let is_ready = checks.iter().all(|check| check.status != "failed");
         if self.json {
@@ -111,6 +115,7 @@ fn check_all(context: &Context) -> Vec<Check> {
         Check::after("landlock", can_try, || Outer::run(data, landlock)).optional(),
         Check::new("settings", context.settings(None).map(|_| "valid".into())),
         Check::after("git guard", can_try, || git_guard(context)).optional(),
+        Check::after("limits", can_try, || limits(data)).optional(),
         Check::new("editor", editor(context)).optional(),
         Check::new("desktop editors", desktop_editors(context)).optional(),
         Check::new("podman", podman(context)).optional(),
@@ -156,7 +161,7 @@ fn overlay(dirs: &Dirs) -> Result<String> {
 
 fn network() -> Result<String> {
     unshare(CloneFlags::CLONE_NEWNET).context("cannot make a network namespace")?;
-    let namespaces = Namespaces::create(&RemoteIds { uid: 0, gid: 0 }.box_maps())?;
+    let namespaces = Namespaces::create(&RemoteIds { uid: 0, gid: 0 }.box_maps(), None)?;
     lbox_net::link::connect(namespaces.network.as_fd())?;
     Ok("veth and nftables work".into())
 }
@@ -173,6 +178,19 @@ fn landlock() -> Result<String> {
     }
     Err(Report::new("the kernel has none, so only its own user id confines the gateway")
         .or_hint("add `landlock` to the kernel's `lsm=` boot parameter"))
+}
+
+fn limits(data: &Path) -> Result<String> {
+    let begin = || Claim::begin("lbox doctor", &Resources::default());
+    let outcome = Outer::run_after(data, begin, |claim| {
+        let cgroup =
+            claim.finish().map_err(|report| report.during("only a whole box's processes can be limited"))?;
+        cgroup.require("cpu").map_err(|report| report.during("only memory and processes can be limited"))?;
+        let place = cgroup.leftover().and_then(Path::parent).map(|folder| folder.display().to_string());
+        Ok(format!("memory, CPU and processes, in {}", place.as_deref().unwrap_or("a scope from systemd")))
+    });
+    lbox_limits::sweep();
+    outcome
 }
 
 fn git_guard(context: &Context) -> Result<String> {

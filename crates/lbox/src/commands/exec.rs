@@ -29,6 +29,7 @@ const ANY_SHELL: &str = r#"exec "$(command -v bash || echo /bin/sh)""#;
 pub struct Exec {
     #[command(flatten)]
     options: Options,
+    /// The command and its arguments; put `--` before it
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
@@ -97,7 +98,7 @@ impl Options {
         let status = status(attach(&remote, process));
         if status != 0 {
             crate::masks::tell_of_stops(&context.dirs);
-            remote.explain_refusals(since);
+            remote.explain_failure(since);
         }
         Ok(status)
     }

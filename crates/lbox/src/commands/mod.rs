@@ -1,14 +1,17 @@
 //! The command line, with a file for each command.
 
+mod adopt;
 pub mod apply;
 mod audit;
 mod build;
+mod completions;
 mod config;
 mod diff;
 mod discard;
 mod docker;
 mod doctor;
 mod exec;
+mod gc;
 mod home;
 mod images;
 mod init;
@@ -16,6 +19,7 @@ mod internal;
 mod keys;
 mod logs;
 mod ls;
+mod man_pages;
 mod net;
 mod open;
 mod ports;
@@ -28,6 +32,7 @@ mod secret;
 mod ssh;
 mod ssh_agent;
 mod ssh_config;
+mod stats;
 mod status;
 mod stop;
 mod trust;
@@ -76,15 +81,18 @@ enum Command {
     Discard(discard::Discard),
     Ls(ls::Ls),
     Status(status::Status),
+    Stats(stats::Stats),
     Stop(stop::Stop),
     Rm(rm::Rm),
     Rebuild(rebuild::Rebuild),
+    Adopt(adopt::Adopt),
     Build(build::Build),
     Logs(logs::Logs),
     Ports(ports::Ports),
     Reclaim(reclaim::Reclaim),
     Pull(pull::Pull),
     Images(images::Images),
+    Gc(gc::Gc),
     Config(config::Config),
     Init(init::Init),
     Trust(trust::Trust),
@@ -99,6 +107,8 @@ enum Command {
     Docker(docker::Docker),
     Audit(audit::Audit),
     Doctor(doctor::Doctor),
+    Completions(completions::Completions),
+    ManPages(man_pages::ManPages),
     #[command(subcommand, hide = true)]
     Internal(internal::Role),
 }
@@ -145,6 +155,8 @@ impl Cli {
         match &self.command {
             Command::Internal(role) => role.run(self.box_label.clone()).map(done),
             Command::Status(status) if is_in_box() => status.run_in_box().map(done),
+            Command::Completions(completions) => completions.run().map(done),
+            Command::ManPages(pages) => pages.run(self.directory.as_deref()).map(done),
             _ if is_in_box() => Err(Report::new("this command belongs on the host, and this is a box")
                 .or_hint("ask the user to run it on the host; in a box, only `lbox status` works")),
             Command::Open(open) => open.run(&enter(open.start.dir.as_deref())?).map(done),
@@ -158,15 +170,18 @@ impl Cli {
             Command::Discard(discard) => discard.run(&enter(None)?).map(done),
             Command::Ls(ls) => ls.run(&anywhere()?).map(done),
             Command::Status(status) => status.run(&enter(None)?).map(done),
+            Command::Stats(stats) => stats.run(&anywhere()?).map(done),
             Command::Stop(stop) => stop.run(&by_name(&stop.name)?).map(done),
             Command::Rm(rm) => rm.run(&by_name(&rm.name)?).map(done),
             Command::Rebuild(rebuild) => rebuild.run(&enter(rebuild.start.dir.as_deref())?).map(done),
+            Command::Adopt(adopt) => adopt.run(&enter(None)?).map(done),
             Command::Build(build) => build.run(&enter(build.start.dir.as_deref())?).map(done),
             Command::Logs(logs) => logs.run(&by_name(&logs.name)?).map(done),
             Command::Ports(ports) => ports.run(&enter(None)?).map(done),
             Command::Reclaim(reclaim) => reclaim.run(&enter(None)?).map(done),
             Command::Pull(pull) => pull.run(&anywhere()?).map(done),
             Command::Images(images) => images.run(&anywhere()?).map(done),
+            Command::Gc(gc) => gc.run(&anywhere()?).map(done),
             Command::Config(config) => config.run(&enter(config.dir.as_deref())?).map(done),
             Command::Init(init) => init.run(&enter(None)?).map(done),
             Command::Trust(trust) => trust.run(&enter(None)?).map(done),
@@ -178,6 +193,9 @@ impl Cli {
             Command::SshConfig(config) => config.run(&by_name(&config.name)?).map(done),
             Command::Docker(docker) => docker.run(&anywhere()?),
             Command::Audit(audit) => audit.run(&by_name(&audit.name)?).map(done),
+            Command::Doctor(doctor) if doctor.apparmor_profile => {
+                doctor::Doctor::print_apparmor_profile().map(done)
+            }
             Command::Doctor(doctor) => doctor.run(&anywhere()?),
         }
     }
@@ -185,7 +203,8 @@ impl Cli {
 
 /// Only a courtesy: a box can reach nothing that the other commands would act on.
 fn is_in_box() -> bool {
-    env::current_exe().is_ok_and(|path| path == Path::new(BINARY))
+    // The kernel adds the word once an upgrade has replaced the host's file.
+    env::current_exe().is_ok_and(|path| path.to_string_lossy().trim_end_matches(" (deleted)") == BINARY)
 }
 
 /// Goes where `-C` says, and becomes the owner of the folder that the command is about.

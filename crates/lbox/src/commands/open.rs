@@ -65,7 +65,7 @@ impl Open {
         launched.inspect_err(|_| late.as_ref().err().into_iter().for_each(output::error))?;
         let is_left_to_editor = desktop.as_ref().is_some_and(Desktop::runs_post_attach);
         late.and_then(|()| if is_left_to_editor { Ok(()) } else { lifecycle::run_attach_steps(&mut remote) })
-            .inspect_err(|_| remote.explain_refusals(since))
+            .inspect_err(|_| remote.explain_failure(since))
     }
 
     /// The desktop editor to open, unless it is the browser's turn.

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use clap::Args;
 use lbox_base::Result;
 use lbox_base::text::one_line;
-use lbox_plan::{Env, IGNORE_FILE, MaskLists, Project};
+use lbox_plan::{Desktop, Env, IGNORE_FILE, MaskLists, Project};
 use lbox_supervisor::boxes::{BoxDir, Record};
 
 use super::{exec, home};
@@ -38,6 +38,12 @@ pub struct Run {
     /// Mount more, as SOURCE:TARGET[:ro] or as Docker's --mount takes it
     #[arg(long, value_name = "SPEC")]
     mount: Vec<String>,
+    /// Give it servers of your desktop: wayland, pipewire, pulseaudio
+    #[arg(long, value_name = "SERVER", value_delimiter = ',', value_parser = server)]
+    desktop: Vec<Desktop>,
+    /// Give it a device: `gpu`, or a path in /dev
+    #[arg(long, value_name = "DEVICE")]
+    device: Vec<String>,
     /// Use the home of this name, which persists; see `lbox home`
     #[arg(long, value_name = "NAME", value_parser = home::name)]
     home: Option<String>,
@@ -47,6 +53,7 @@ pub struct Run {
     /// Accept a folder that holds more than a project, such as your home
     #[arg(long)]
     trust: bool,
+    /// The command and its arguments; put `--` before it
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
 }
@@ -60,7 +67,7 @@ impl Run {
         let exit = attach(remote, process);
         if !exit.as_ref().is_ok_and(|exit| exit.status() == 0) {
             crate::masks::tell_of_stops(&context.dirs);
-            remote.explain_refusals(since);
+            remote.explain_failure(since);
             if self.net.is_none() && remote.record.project.is_offline_run() {
                 output::notice(
                     "the command had no network, as this project's box has none; --net changes that",
@@ -92,11 +99,18 @@ impl Run {
             folder: context.here.clone(),
             read_only: self.read_only,
             mounts: self.mount.clone(),
+            desktop: self.desktop.clone(),
+            devices: self.device.clone(),
             home: self.home.clone(),
         };
         let net = self.net.map(Into::into).or(project.net);
         Ok(Project { image: self.image.clone(), net, run: Some(run), ..project })
     }
+}
+
+fn server(name: &str) -> std::result::Result<Desktop, String> {
+    let found = Desktop::ALL.into_iter().find(|(known, _)| *known == name).map(|(_, server)| server);
+    found.ok_or_else(|| format!("use one of {}", Desktop::ALL.map(|(name, _)| name).join(", ")))
 }
 
 /// Whoever reviews one of a project's boxes may expect the same of a run.

@@ -62,7 +62,7 @@ impl Start {
     pub fn finish(&self, mut remote: Remote) -> Result<()> {
         let since = SystemTime::now();
         lifecycle::run_through(&mut remote, Stage::PostStart)
-            .inspect_err(|_| remote.explain_refusals(since))
+            .inspect_err(|_| remote.explain_failure(since))
             .inspect_err(|_| tell_service_troubles(&remote))?;
         let summary = summarize(&remote)?;
         if self.json { output::json(&summary) } else { Ok(()) }

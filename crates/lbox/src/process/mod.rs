@@ -37,6 +37,18 @@ impl Remote {
         Ok(Self { description: running.describe()?, dir, record, running, sibling: None })
     }
 
+    /// Gives `None` if the box is stopped, or was about to be.
+    pub fn find(dir: &BoxDir, record: &Record) -> Result<Option<Self>> {
+        let found = Running::find_described(dir)?;
+        Ok(found.map(|(running, description)| Self {
+            description,
+            dir: dir.clone(),
+            record: record.clone(),
+            running,
+            sibling: None,
+        }))
+    }
+
     pub fn plan(&self) -> &Plan {
         &self.description.plan
     }
@@ -96,10 +108,11 @@ impl Remote {
         Ok(self.start(&request).map_err(|error| error.report.during(format!("cannot start the {name}")))?.0)
     }
 
-    /// After a failure: names the connections that were refused meanwhile, which may be its cause.
-    pub fn explain_refusals(&self, since: SystemTime) {
+    /// After a failure: names what may be its cause, the connections that were refused and the limits reached.
+    pub fn explain_failure(&self, since: SystemTime) {
         let refusals = self.running.gateway().and_then(|gateway| gateway.refusals(since));
         refusals.unwrap_or_default().iter().rev().take(3).for_each(crate::output::notice);
+        self.running.limits_reached().unwrap_or_default().iter().for_each(crate::output::advice);
     }
 
     /// Gives the session, and the descriptors that the init answered with.

@@ -4,6 +4,7 @@
 //! command is there runs here. It ends with the supervisor.
 
 mod asks;
+pub mod desktop;
 mod visits;
 mod watching;
 
@@ -83,11 +84,17 @@ pub fn run(context: Context) -> Result<()> {
         supervisor,
     });
 
+    let mut cgroup = None;
     while let Ok((errand, mut fds)) = steward.supervisor.receive_with() {
+        if let Errand::RemoveCgroup(path) = errand {
+            cgroup = Some(path);
+            continue;
+        }
         let steward = Arc::clone(&steward);
         let work = move || steward.run(errand, fds.pop()).inspect_err(output::error);
         thread::Builder::new().spawn(work).context("cannot start a thread")?;
     }
+    cgroup.as_deref().into_iter().for_each(lbox_limits::remove_when_empty);
     watching.into_iter().for_each(Watching::finish);
     Ok(())
 }
@@ -114,10 +121,12 @@ impl Steward {
                 let status = || Status::of_running(&self.context, &self.caller.name, &self.project);
                 status::serve(&listener.into(), status);
             }),
+            Errand::ServeDesktop(server) => fd.map(|listener| self.serve_desktop(server, &listener.into())),
             Errand::ServeAnnouncements => fd.map(|gateway| self.serve_announcements(gateway.into())),
             Errand::Record => fd.map(|gateway| {
                 lbox_audit::serve_gateway(&gateway.into(), &self.caller.audit, false, output::error);
             }),
+            Errand::RemoveCgroup(_) => Ok(()),
             Errand::FindEngine => {
                 self.supervisor.send(&find_engine(&self.project, label)).context("the supervisor has gone")
             }

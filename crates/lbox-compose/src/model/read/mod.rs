@@ -3,6 +3,8 @@
 mod build;
 mod command;
 mod fields;
+mod gpu;
+mod limits;
 mod mounts;
 mod network;
 mod resources;

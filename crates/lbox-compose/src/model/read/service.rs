@@ -17,10 +17,10 @@ use crate::Node;
 use crate::model::{Condition, Dependency, EnvFile, NetworkMode, Service, Ulimit};
 
 const UNHONOURED: &str = "annotations attach blkio_config cgroup cgroup_parent cpu_count cpu_percent \
-    cpu_period cpu_quota cpu_rt_period cpu_rt_runtime cpu_shares cpus cpuset credential_spec deploy develop \
-    device_cgroup_rules dns dns_opt dns_search domainname external_links gpus ipc isolation label_file labels \
-    logging mac_address mem_limit mem_reservation mem_swappiness memswap_limit models oom_kill_disable \
-    oom_score_adj pid pids_limit post_start pre_start pre_stop provider runtime scale storage_opt \
+    cpu_rt_period cpu_rt_runtime credential_spec develop \
+    device_cgroup_rules dns dns_opt dns_search domainname external_links ipc isolation label_file labels \
+    logging mac_address mem_reservation mem_swappiness models oom_kill_disable \
+    oom_score_adj pid post_start pre_start pre_stop provider runtime scale storage_opt \
     use_api_socket userns_mode uts";
 const STARTED: Dependency = Dependency { condition: Condition::Started, required: true };
 
@@ -68,8 +68,10 @@ impl Reading<'_> {
             cap_drop: fields.or_default("cap_drop", strings)?,
             security_opt: fields.or_default("security_opt", strings)?,
             devices: fields.each("devices", |node| self.device(node))?,
+            gpu: self.gpu(&mut fields, node)?,
             shm_size: fields.maybe("shm_size", size)?,
             ulimits: fields.or_default("ulimits", |node| self.ulimits(node))?,
+            limits: self.limits(&mut fields)?,
             sysctls: fields.or_default("sysctls", pairs)?,
             unhonoured: Vec::new(),
         };

@@ -6,10 +6,11 @@ use lbox_compose::model::{NetworkMode, Port, Protocol, Service};
 
 use super::stations::owner;
 use super::{Stack, volumes};
+use crate::devices::GPU;
 use crate::error::Error;
 use crate::planner::ledger::Ledger;
-use crate::planner::options::{Options, device, is_native};
-use crate::{ImageFacts, Kernel, Source, values};
+use crate::planner::options::{Options, is_native};
+use crate::{ImageFacts, Kernel, Resources, values};
 
 /// `images` is the dev container's image, which has the others.
 pub(in crate::planner) fn options(
@@ -19,7 +20,6 @@ pub(in crate::planner) fn options(
     ledger: &Ledger<'_>,
 ) -> Result<Options> {
     ledger.for_service(&service.name, || {
-        service.devices.iter().for_each(|name| device(name, Source::Compose, ledger));
         if let Some(platform) = service.platform.as_ref().filter(|platform| !is_native(platform)) {
             ledger.notice(format!("platform {platform} is ignored: it runs on this computer's architecture"));
         }
@@ -27,6 +27,7 @@ pub(in crate::planner) fn options(
         let mut options = Options {
             service: Some(service.name.clone()),
             env: environment(service, stack, ledger)?,
+            devices: service.devices.iter().cloned().chain(service.gpu.then(|| GPU.into())).collect(),
             ports: ports(&service.ports),
             extra_hosts: extra_hosts(&service.extra_hosts)?,
             network: is_on_host.then(|| "host".into()),
@@ -84,7 +85,7 @@ fn ports(ports: &[Port]) -> Vec<PublishedPort> {
     ports.chunk_by(are_neighbours).map(range).collect()
 }
 
-fn kernel(service: &Service) -> Result<Kernel, Error> {
+fn kernel(service: &Service) -> Result<Kernel> {
     let capabilities = |names: &[String]| -> Result<_, Error> {
         names.iter().map(|name| values::capability(name)).collect()
     };
@@ -96,6 +97,7 @@ fn kernel(service: &Service) -> Result<Kernel, Error> {
         read_only_root: service.read_only,
         shm_size: service.shm_size.filter(|size| *size > 0),
         ulimits: ulimits.map(|text| values::ulimit(&text)).collect::<Result<_, _>>()?,
+        resources: Resources::from_flags(&service.limits).map_err(|report| report.during("its limits"))?,
         sysctls: service.sysctls.clone(),
         ..Kernel::default()
     })

@@ -85,10 +85,10 @@ fn run_args_take_effect_or_are_named() {
         "--sysctl=net.ipv4.ip_forward=1", "--sysctl=kernel.core_pattern=x", "--sysctl=net./../vm=1",
         "--pid=host", "--ipc", "host", "-m4g", "--novel", "--network=none",
     ] })));
-    for words in ["--pid=host", "--ipc=host", "--memory", "--novel", "core_pattern", "../vm"] {
+    for words in ["--pid=host", "--ipc=host", "--novel", "core_pattern", "../vm"] {
         assert!(planned.says(words), "{words}: {:?}", planned.notices);
     }
-    assert_eq!((planned.notices.len(), planned.requests.len()), (6, 0));
+    assert_eq!((planned.notices.len(), planned.requests.len()), (5, 0));
     let Plan { kernel, network, hostname, remote_user, extra_groups, .. } = planned.plan;
     assert!(kernel.privileged && kernel.wide_seccomp && kernel.cap_drop.contains("ALL"));
     assert_eq!((kernel.shm_size, kernel.sysctls.len()), (Some(1 << 30), 1));

@@ -1,9 +1,11 @@
 mod behaviour;
 mod build;
+mod desktop;
 mod egress;
 mod grants;
 mod own_service;
 mod paths;
+mod resources;
 mod services;
 
 use serde_json::{Value, json};
