@@ -7,9 +7,7 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_plan::{IGNORE_FILE, MaskLists, MaskedFiles, Patterns, Plan, Project};
 use lbox_workspace::masks::{Finder, Stop, visible_secrets};
 
-use crate::output;
-
-const MAX_NAMED: usize = 5;
+use crate::{output, review};
 
 /// Drops the patterns that the project no longer has, if the user agrees. `trust` is `--trust`.
 pub fn offer_removal(dirs: &Dirs, project: &Project, trust: bool) -> Result<()> {
@@ -41,15 +39,9 @@ pub fn point_out_secrets(folder: &Path, plan: &Plan) -> Result<()> {
     if found.is_empty() {
         return Ok(());
     }
-    let names: Vec<_> = found.iter().take(MAX_NAMED).map(|path| one_line(&path.to_string_lossy())).collect();
-    let more = if found.len() > MAX_NAMED {
-        format!(" and {} more", found.len() - MAX_NAMED)
-    } else {
-        String::new()
-    };
     output::notice(format!(
-        "the box can read files that may hold secrets: {}{more}; to hide them, list them in {IGNORE_FILE}",
-        names.join(", ")
+        "the box can read files that may hold secrets: {}; to hide them, list them in {IGNORE_FILE}",
+        review::some_of(&found)
     ));
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use lbox_base::text::one_line;
 use lbox_base::{Report, Result};
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_workspace::review::{Change, Mode, Review};
@@ -52,4 +53,16 @@ pub fn is_chosen(path: &Path, chosen: &[PathBuf]) -> bool {
 /// As in `1 file` and `2 files`.
 pub fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[impl AsRef<Path>]) -> String {
+    const MAX_NAMED: usize = 5;
+    let named = names.iter().take(MAX_NAMED).map(|name| one_line(&name.as_ref().to_string_lossy()));
+    let more = if names.len() > MAX_NAMED {
+        format!(" and {} more", names.len() - MAX_NAMED)
+    } else {
+        String::new()
+    };
+    named.collect::<Vec<_>>().join(", ") + &more
 }

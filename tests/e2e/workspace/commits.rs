@@ -103,3 +103,53 @@ fn rebuild_keeps_unapplied_work_and_rm_asks() {
     lbox(&project, "rm --force").ok();
     assert!(!project.has("draft"));
 }
+
+#[test]
+fn u10_a_linked_worktree_has_git_and_its_repository_stays_as_it_is() {
+    const STATE: &str = "find .git -printf '%p %C@\\n' | sort";
+    let world = World::new();
+    let main = repository(&world, "main");
+    on_host(&main, "git worktree add -q ../topic; git remote add origin https://me:hunter2@example.org/app");
+    let (project, before) = (world.folder("topic"), on_host(&main, STATE));
+    lbox(&project, "up --review").ok();
+    in_box(&project, "commit a; git config a.b c; git gc -q; git switch -qc side; commit b; git fsck");
+    in_box(&project, "git remote get-url origin | grep -v hunter2");
+    lbox(&project, "diff").ok().says("new commits on side, topic");
+    assert_eq!(on_host(&main, STATE), before);
+
+    lbox(&project, "apply").ok();
+    assert_eq!([subjects(&main, "lbox/fix"), subjects(&main, "topic")], ["b a First", "First"]);
+    in_box(&project, "git commit -q --allow-empty -m c; git log -1 --format=%D | grep side");
+    lbox(&project, "stop").ok();
+    lbox(&project, "rm").fails().says("new commits on side");
+    lbox(&project, "discard --force").ok();
+    in_box(&project, "git branch --show-current | grep topic");
+}
+
+#[test]
+fn lfs_objects_tags_stashes_and_submodule_commits_come_out() {
+    let world = World::new();
+    let (_library, project) = (repository(&world, "library"), repository(&world, "app"));
+    project.write("git-lfs", std::fs::read("/usr/bin/git-lfs").expect("run scripts/test"));
+    let prepare = "chmod +x git-lfs; echo git-lfs >>.git/info/exclude; git tag old
+        git -c protocol.file.allow=always submodule -q add ../library vendor/lib; git commit -qm Library";
+    on_host(&project, prepare);
+    lbox(&project, "up --review").ok();
+    let work =
+        "sudo cp git-lfs /usr/bin; git lfs install --local; git lfs track '*.bin'; git add .gitattributes
+        commit a.bin; git tag -am Release v1; git pack-refs --all; (cd vendor/lib; commit inner)
+        for it in 1 2; do echo $it >README.md; git stash -q; done
+        cp .git/lfs/objects/*/*/* /tmp/sound; for it in .git/lfs/objects/*/*/*; do echo forged >$it; done";
+    in_box(&project, work);
+    let pending = "main, stash, stash@{1}, main in the submodule vendor/lib and new tags/v1";
+    lbox(&project, "diff").ok().says(pending);
+    lbox(&project, "apply").fails().says("does not match its hash");
+    assert_eq!(on_host(&project, "git for-each-ref 'refs/*/lbox' refs/lbox; find .git/lfs -type f"), "");
+
+    in_box(&project, "cp /tmp/sound .git/lfs/objects/*/*/*");
+    lbox(&project, "apply").ok().says("lbox/fix, with 1 LFS object").says("as lbox/fix/tags/v1");
+    let read = "cat .git/lfs/objects/*/*/*; git tag; git cat-file -t lbox/fix/tags/v1
+        git show lbox/fix_stash:README.md lbox/fix_stash-1:README.md; git -C vendor/lib show lbox/fix:inner";
+    assert_eq!(on_host(&project, read), "a.bin\nold\ntag\n2\n1\ninner\n");
+    lbox(&project, "rm").ok();
+}

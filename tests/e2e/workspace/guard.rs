@@ -51,7 +51,12 @@ fn git_works_as_usual_and_nothing_planted_reaches_the_host() {
 
     // The host's own git-lfs has installed itself by now.
     let before = on_host(&project, ORDERS);
-    in_box(&project, &format!("{PLANT}\ngit commit -qam Hooked; test -e ran"));
+    let linked_hook = "printf '#!/bin/sh\ntouch /tmp/linked\n' >/tmp/hook; chmod +x /tmp/hook
+        ln -s /tmp/hook .git/hooks/new; cp -a .git/hooks/new .git/hooks/other; mv .git/hooks/new .git/hooks/commit-msg";
+    in_box(&project, linked_hook);
+    in_box(&project, &format!("{PLANT}\ngit commit -qam Hooked; test -e ran; test -e /tmp/linked"));
+    assert_eq!(on_host(&project, "find .git -type l"), "");
+    project.sh("mv .git/hooks/other .git/logs/link").fails();
     project.sh("git rebase --exec false HEAD~").fails();
     in_box(&project, "echo /tmp >.git/commondir; rm .git/commondir; echo '* filter=x' >.git/info/attributes");
     for refused in ["echo /tmp >.git/objects/info/alternates", "mv .git moved", "umount -l .git"] {

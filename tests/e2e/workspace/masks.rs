@@ -94,7 +94,7 @@ fn only_the_user_lifts_a_mask_and_a_lost_one_stops_the_box() {
 }
 
 #[test]
-fn in_review_mode_the_host_may_replace_a_hidden_file() {
+fn in_review_mode_the_host_may_replace_and_add_hidden_files() {
     let world = World::new();
     let project = with_secrets(&world, "app", json!({ "image": BUSYBOX }));
     project.write(".lboxignore", ".env\nkeys\n*.pem\n.env.local\n");

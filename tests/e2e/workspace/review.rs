@@ -200,16 +200,29 @@ fn a_write_from_an_older_read_never_replaces_the_hosts_edit() {
     project.sh("sleep 0.05; echo box | cat /tmp/read - > file").ok();
     project.lbox(["apply"]).fails().says("file: the host has changed it");
     assert_eq!(project.read("file"), "0\nhost\n");
+
+    project.lbox(["apply", "--overwrite"]).fails().says("PATH");
+    project.lbox(["apply", "--overwrite", "file"]).ok().says("file: overwrote the host's own change");
+    assert_eq!(project.read("file"), "0\nbox\n");
+    project.lbox(["apply", "--undo"]).ok();
+    project.lbox(["apply"]).fails().says("lbox apply --overwrite PATH");
+    assert_eq!(project.read("file"), "0\nhost\n");
 }
 
 #[test]
-fn rm_names_the_objects_that_no_apply_brings_out() {
+fn rm_names_the_work_that_no_apply_brings_out() {
     let world = World::new();
-    let project = reviewed(&world, "echo out/ > .gitignore");
+    let ignored = "mkdir out; echo 0 >out/tracked; git init -q; git add out; printf '%s\\n' out/ .env env/ app >.gitignore";
+    let project = reviewed(&world, ignored);
+    project
+        .sh("mkdir env; echo 1 | tee .env out/tracked out/built env/pyvenv.cfg env/x; cp /bin/busybox app")
+        .ok();
     let objects = "for it in .git/lfs lib/.git out/.git; do mkdir -p $it/objects; echo > $it/objects/x; done";
     project.sh(objects).ok();
     project.lbox(["apply"]).ok();
-    let refusal = project.lbox(["rm"]).fails().says("LFS objects; git objects in lib/.git");
+    assert_eq!(project.read("out/tracked"), "1\n");
+    let refusal =
+        project.lbox(["rm"]).fails().says("1 ignored file (.env); 1 LFS object; git objects in lib/.git");
     assert!(!refusal.stderr.contains("out/.git"), "{refusal}");
     project.lbox(["rm", "--force"]).ok();
 }

@@ -76,11 +76,15 @@ impl Folder {
         }
     }
 
-    pub(super) fn text(&self, path: &Path) -> Option<String> {
+    pub(crate) fn bytes(&self, path: &Path) -> Option<Vec<u8>> {
         match self.content(path)? {
-            Content::File { bytes, .. } => Some(String::from_utf8_lossy(&bytes).into()),
+            Content::File { bytes, .. } => Some(bytes),
             Content::Link(_) => None,
         }
+    }
+
+    pub(crate) fn text(&self, path: &Path) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.bytes(path)?).into())
     }
 
     /// Replaces a file in one step, or with `None` deletes it.
@@ -125,5 +129,11 @@ impl AsFd for Folder {
 impl From<Folder> for OwnedFd {
     fn from(folder: Folder) -> Self {
         folder.0
+    }
+}
+
+impl From<OwnedFd> for Folder {
+    fn from(folder: OwnedFd) -> Self {
+        Self(folder)
     }
 }

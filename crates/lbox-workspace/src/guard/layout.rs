@@ -42,6 +42,31 @@ impl Linked {
     }
 }
 
+/// The repository of the work tree at the top of a workspace.
+#[derive(Debug)]
+pub struct Repository {
+    /// The git folder with the objects and refs, on the host.
+    pub common: PathBuf,
+    /// Where in it the work tree's `HEAD`, index and submodules lie. Empty, unless that is a linked one.
+    pub own: PathBuf,
+}
+
+impl Repository {
+    pub fn of(workspace: &Path) -> Option<Self> {
+        let tree = Folder::open(workspace).ok()?;
+        let is_plain = tree.kind(".git".as_ref())? == FileType::Directory;
+        match if is_plain { Some(".git".into()) } else { inner(&tree, workspace) } {
+            Some(git) => Some(Self { common: workspace.join(git), own: PathBuf::new() }),
+            None => Linked::find(&tree, workspace).map(|Linked { common, own, .. }| Self { common, own }),
+        }
+    }
+
+    /// A file of the work tree's own, such as `index`.
+    pub fn own_file(&self, name: &str) -> PathBuf {
+        self.common.join(&self.own).join(name)
+    }
+}
+
 /// The git folder that the `.git` file names, if it lies in the work tree at `path`, as `.bare` often does.
 pub fn inner(tree: &Folder, path: &Path) -> Option<PathBuf> {
     let git = path.join(pointer(tree)?).canonicalize().ok()?.strip_prefix(path).ok()?.to_owned();

@@ -8,6 +8,8 @@ pub mod seed;
 
 pub use folder::Folder;
 pub use fs::serve;
-pub use process::{mount, open_device, run};
+pub use process::{mount, run};
+
+pub use crate::fuse::open_device;
 
 pub mod rules;

@@ -5,31 +5,21 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use lbox_runtime::fs::Root;
-use rustix::fs::OFlags;
-
 use super::index::{self, Tracked};
 
-const MAX_INDEX_SIZE: u64 = 32 << 20;
 const MAX_FILES_IN_FOLDER: usize = 5000;
 
 #[derive(Debug)]
 pub struct StandIns(BTreeMap<PathBuf, Tracked>);
 
 impl StandIns {
-    pub fn new(workspace: &Root) -> Self {
-        let read = || {
-            let file = workspace.open_at(".git/index", OFlags::RDONLY | OFlags::NONBLOCK).ok()?;
-            let mut bytes = Vec::new();
-            File::from(file).take(MAX_INDEX_SIZE).read_to_end(&mut bytes).ok()?;
-            index::parse(&bytes)
-        };
-        Self(read().unwrap_or_default())
+    pub fn new(workspace: &Path) -> Self {
+        Self(index::tracked(workspace))
     }
 
     /// Makes it at its own path below `top`, which nobody else can write to.

@@ -1,6 +1,7 @@
 //! Compares the box's layer with the workspace. Only the layer, and what it hides, is walked.
 
-use std::collections::BTreeSet;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,6 +14,8 @@ use super::ignored::Ignores;
 use super::manifest::Bases;
 use super::tree::{Entry, Folder};
 use super::{Review, is_git};
+use crate::guard::layout::Repository;
+use crate::masks::index::{self, Tracked};
 
 /// A file or link that differs. As in git, folders count only through their files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -89,6 +92,9 @@ impl Review {
         let mut walk = Walk {
             bases,
             ignores: Ignores::above(&self.workspace),
+            workspace: self.workspace.clone(),
+            git_folder: Repository::of(&self.workspace).map(|repository| repository.common),
+            tracked: OnceCell::new(),
             found: Vec::new(),
             repositories: Vec::new(),
         };
@@ -107,6 +113,11 @@ impl Review {
 struct Walk {
     bases: Bases,
     ignores: Ignores,
+    workspace: PathBuf,
+    /// It need not be called `.git`.
+    git_folder: Option<PathBuf>,
+    /// Read only if the box has changed one of the host's ignored files.
+    tracked: OnceCell<BTreeMap<PathBuf, Tracked>>,
     found: Vec<Change>,
     repositories: Vec<PathBuf>,
 }
@@ -135,6 +146,9 @@ impl Walk {
         self.ignores.enter(place.path, place.host);
         for name in names.iter().filter(|name| !is_git(name)) {
             let path = place.path.join(name);
+            if self.git_folder.as_ref().is_some_and(|git| git.strip_prefix(&self.workspace) == Ok(&path)) {
+                continue;
+            }
             let inner = self.name(place, name, &path);
             let (upper, host) = inner.with_context(|| format!("cannot compare {}", path.display()))?;
             if upper.is_some() || host.is_some() {
@@ -179,6 +193,9 @@ impl Walk {
             let is_ignored = place.is_ignored || self.ignores.matches(path, false);
             let file = theirs.as_ref().filter(|theirs| theirs.kind() != FileType::Directory);
             let host_changed = self.bases.host_changed(path, file, is_ignored)?;
+            let is_tracked =
+                || self.tracked.get_or_init(|| index::tracked(&self.workspace)).contains_key(path);
+            let is_ignored = is_ignored && !(old.is_some() && is_tracked());
             self.found.push(Change { path: path.into(), kind, old, new, is_ignored, host_changed });
         }
         let folder =

@@ -12,8 +12,8 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use super::Review;
 use super::tree::{Folder, OPAQUE};
+use super::{MAIN_REPOSITORY, Review};
 
 /// In the review's folder, for what is on its way into or out of the layer.
 const SCRATCH: &str = "scratch";
@@ -37,6 +37,10 @@ impl Review {
             fs::create_dir(self.folder.join(SCRATCH))?;
             let folder = Folder::open(&self.folder)?;
             renameat_with(&folder.0, SCRATCH, rustix::fs::CWD, self.upper(), RenameFlags::EXCHANGE)?;
+            self.clear_scratch()?;
+            if folder.entry(MAIN_REPOSITORY.as_ref())?.is_some() {
+                fs::rename(self.folder.join(MAIN_REPOSITORY), self.folder.join(SCRATCH))?;
+            }
             self.clear_scratch()
         };
         empty().context("cannot drop the box's changes")

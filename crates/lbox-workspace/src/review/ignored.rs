@@ -6,6 +6,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Review;
 use super::tree::Folder;
+use crate::guard::layout::Repository;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -27,7 +28,9 @@ impl Ignores {
             lists.extend(
                 prefix.ancestors().skip(1).map(|at| (at.into(), read(&repository, &at.join(".gitignore")))),
             );
-            lists.push((PathBuf::new(), read(&repository, ".git/info/exclude".as_ref())));
+        }
+        if let Some(Ok(git)) = Repository::of(top).map(|repository| Folder::open(&repository.common)) {
+            lists.push((PathBuf::new(), read(&git, "info/exclude".as_ref())));
         }
         lists.reverse();
         Self { prefix: prefix.into(), lists }

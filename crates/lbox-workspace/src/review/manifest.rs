@@ -113,7 +113,7 @@ impl Manifest {
     }
 }
 
-/// Ignored files are left out: they can outnumber the rest many times.
+/// Ignored folders are left out: their files can outnumber the rest many times.
 fn collect(folder: &Folder, at: &Path, ignores: &mut Ignores, rows: &mut Vec<Row>) -> io::Result<()> {
     ignores.enter(at, Some(folder));
     for name in folder.names()?.into_iter().filter(|name| !is_git(name)) {

@@ -4,11 +4,13 @@
 //! review/
 //!     changes/ work/          the overlay's upper layer
 //!     manifest.json, stamps   which version of each of the host's files the box started from
+//!     main-repository/        for a linked worktree, what the box has done to its repository
 //! ```
 //!
 //! The layer's files may belong to any of the box's ids, so all but [`Review::open`] belongs in U0.
 
 pub mod apply;
+mod build_output;
 mod changes;
 pub mod commits;
 pub mod diff;
@@ -22,9 +24,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use changes::{Change, Kind, Mode, Version};
-use lbox_base::{Context, Report, Result};
+use lbox_base::{Context, Move, Report, Result};
 use manifest::Manifest;
 use tree::Folder;
+
+const MAIN_REPOSITORY: &str = "main-repository";
+
+/// The upper and work folders of the overlay over a linked worktree's main git folder, and the git guard's
+/// store for it. `folder` is the review's.
+pub fn main_repository(folder: &Path) -> [PathBuf; 3] {
+    ["changes", "work", "guard"].map(|name| folder.join(MAIN_REPOSITORY).join(name))
+}
 
 /// One box's layer over one workspace.
 #[derive(Debug, Clone)]
@@ -66,6 +76,14 @@ impl Review {
         Ok(review)
     }
 
+    /// Makes the layer, and the applies that can be undone, those of a workspace that was moved.
+    pub fn follow(&self, moved: &Move) -> Result<()> {
+        apply::follow(&self.folder, moved)?;
+        let mut manifest = self.manifest()?;
+        manifest.workspace = moved.of(&manifest.workspace);
+        manifest.write(&self.folder)
+    }
+
     /// The box's versions of the files.
     pub fn upper(&self) -> PathBuf {
         self.folder.join("changes")
@@ -77,7 +95,9 @@ impl Review {
 
     /// Whether the layer holds nothing at all, not even in `.git`.
     pub fn is_empty(&self) -> Result<bool> {
-        Ok(self.sides()?.0.names().context("cannot list the box's changes")?.is_empty())
+        let [git, ..] = main_repository(&self.folder);
+        Ok(self.sides()?.0.names().context("cannot list the box's changes")?.is_empty()
+            && !fs::read_dir(git).is_ok_and(|mut names| names.next().is_some()))
     }
 
     /// The box's side and the host's.

@@ -12,6 +12,7 @@ use rustix::fs::{
     openat2, readlinkat, statx,
 };
 use rustix::io::Errno;
+use sha2::{Digest, Sha256};
 
 pub(super) const OPAQUE: &str = "user.overlay.opaque";
 
@@ -108,5 +109,15 @@ impl Folder {
     pub fn is_opaque(&self) -> bool {
         let mut value = [0];
         fgetxattr(&self.0, OPAQUE, &mut value).is_ok() && value == *b"y"
+    }
+}
+
+pub(super) fn sha256(mut file: impl Read) -> io::Result<String> {
+    let (mut hash, mut buffer) = (Sha256::new(), vec![0; 1 << 16]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hash.finalize())),
+            length => hash.update(&buffer[..length]),
+        }
     }
 }

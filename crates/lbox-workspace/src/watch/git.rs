@@ -7,6 +7,7 @@ use lbox_git::syntax::{self, Entry};
 
 use super::Order;
 use super::tree::Tree;
+use crate::guard::layout::Repository;
 
 const REPOSITORY: &str = "git obeys the configuration and hooks of whatever repository it finds here";
 const BARE: &str = "git may take its folder for a repository, and obey the configuration there";
@@ -76,7 +77,10 @@ pub fn essence(path: &Path, content: Vec<u8>) -> Vec<u8> {
 
 /// The places in the workspace that `core.hooksPath` and includes lead to, each with why it matters.
 pub fn configured(tree: &Tree, order: &Order) -> Vec<(PathBuf, &'static str)> {
-    let own = [".git/config", ".git/config.worktree"].map(|name| order.workspace.join(name));
+    let own = match Repository::of(&order.workspace) {
+        Some(git) => [git.common.join("config"), git.own_file("config.worktree")],
+        None => [".git/config", ".git/config.worktree"].map(|name| order.workspace.join(name)),
+    };
     let mut files: Vec<_> = order.git_configs.iter().cloned().chain(own).collect();
     // Only the user's own files may lead to others outside the workspace.
     let inside = |path: &Path| path.strip_prefix(&order.workspace).ok().map(Path::to_owned);

@@ -14,6 +14,7 @@ use lbox_workspace::review::diff::{Differ, Item, MAX_BYTES, Patch, Reader};
 use lbox_workspace::watch::Risks;
 use serde_json::{Value, json};
 
+use crate::commits::Pending;
 use crate::context::Context;
 use crate::review::{self, count};
 use crate::{commits, output, start};
@@ -47,9 +48,8 @@ impl Diff {
         }
         let chosen = review::paths(context, &review, &self.paths)?;
         // The files are worth showing even if the commits cannot be read.
-        let tips = commits::open(context, &review).and_then(|commits| commits.pending());
-        let branches: Vec<_> =
-            tips.inspect_err(output::advice).into_iter().flatten().map(|tip| tip.name).collect();
+        let pending = commits::open(context, &review).and_then(|commits| Pending::of(&commits));
+        let pending = pending.inspect_err(output::advice).unwrap_or_default();
         let risks = Risks::of(&review.workspace, &context.user.home)?;
 
         // The layer's files may belong to any of the box's ids, and nothing below needs the host.
@@ -64,7 +64,7 @@ impl Diff {
             let describe = |item: &Item| Ok(describe(item, &differ.patch(*item, Reader::Person)?, &risks));
             let changes = items.iter().map(describe).collect::<Result<Vec<_>>>()?;
             return output::json(
-                &json!({ "changes": changes, "ignored": aside.len(), "branches": branches }),
+                &json!({ "changes": changes, "ignored": aside.len(), "branches": pending.branches, "tags": pending.tags }),
             );
         }
         if self.stat { print_stat(&differ, &items) } else { print_patches(&differ, &items) }?;
@@ -76,11 +76,8 @@ impl Diff {
             let files = count(aside.len(), "ignored file");
             output::notice(format!("left {files} aside; --ignored shows them"));
         }
-        if chosen.is_empty() && !branches.is_empty() {
-            let branches = one_line(&branches.join(", "));
-            output::notice(format!(
-                "the box has new commits on {branches}; `lbox apply` puts them on a branch"
-            ));
+        if let Some(pending) = pending.phrase().filter(|_| chosen.is_empty()) {
+            output::notice(format!("the box has {pending}; `lbox apply` brings them out"));
         }
         Ok(())
     }
@@ -179,7 +176,9 @@ fn tell_risks(changes: &[Change], risks: &Risks) {
             output::notice(format!("the host may run {path}: {why}"));
         }
         if change.host_changed {
-            output::notice(format!("{path} has changed on the host too, so `lbox apply` leaves it alone"));
+            output::notice(format!(
+                "{path} has changed on the host too, so `lbox apply` takes it only with --overwrite"
+            ));
         }
     }
 }

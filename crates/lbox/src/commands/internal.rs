@@ -24,7 +24,11 @@ pub enum Role {
     Gateway,
     /// Serves a box's view of a git folder
     Guard,
+    /// Hides new matches from a box in review mode
+    Veil,
     Broker,
+    /// Carries one connection of a box to a server of the desktop
+    Relay,
     /// Writes down what the gateway of a build tells on standard input
     Record {
         path: PathBuf,
@@ -63,11 +67,13 @@ impl Role {
             Self::Steward { of } => crate::steward::run(context()?.labelled(of.clone())),
             Self::Gateway => lbox_supervisor::gateway::run(),
             Self::Guard => lbox_workspace::guard::run(),
+            Self::Veil => lbox_workspace::masks::Veil::run(),
             Self::Record { path } => {
                 let gateway = OwnedFd::from(Channel::from_stdin().context("there is no gateway")?);
                 lbox_audit::serve_gateway(&gateway.into(), path, true, output::error);
                 Ok(())
             }
+            Self::Relay => crate::steward::desktop::relay(&context()?),
             Self::Broker => super::ssh_agent::serve(&context()?, Default::default()),
             Self::FindEngine { project } => {
                 let context = context()?;
@@ -95,6 +101,7 @@ fn supply_client(context: &Context, project: &Path, name: &str) -> Result<()> {
     let settings = engine::settings(context, project)?;
     // A client is of no use without an engine, and here the user sees any download or error.
     engine::source(context, project, &settings)?;
+    let _lease = context.lease()?;
     let tool = engine::client(context, &settings, client)?;
     Running::find(&context.box_dir(project))?.map_or(Ok(()), |running| running.mount(tool))
 }

@@ -11,14 +11,17 @@ use lbox_runtime::ids::Outer;
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::BoxDir;
 use lbox_workspace::review::Review;
+use lbox_workspace::review::commits::Commits;
 
+use crate::commits::Pending;
 use crate::context::Context;
+use crate::review::{count, some_of};
 use crate::{commits, output, ssh, start, watched};
 
 /// Delete the box and its files; the workspace is never touched
 #[derive(Debug, Args)]
 pub struct Rm {
-    /// A name from `lbox ls` [default: this folder's box]
+    /// A name from `lbox ls`, or an id from `lbox gc` [default: this folder's box]
     pub name: Option<String>,
     /// Stop the box if it is running, and drop changes and commits that were not applied
     #[arg(short, long)]
@@ -30,9 +33,11 @@ pub struct Rm {
 
 impl Rm {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let left_over = context.box_dir(&context.here);
-        if self.volumes
-            && self.name.is_none()
+        let left_over = match &self.name {
+            None => Some(context.box_dir(&context.here)),
+            Some(id) => BoxDir::all_with_only_volumes(&context.dirs)?.into_iter().find(|dir| dir.id() == id),
+        };
+        if let Some(left_over) = left_over.filter(|_| self.volumes)
             && left_over.record()?.is_none()
             && (!left_over.volume_names()?.is_empty()
                 || caches_of(&context.dirs, left_over.project_id()).exists())
@@ -40,6 +45,16 @@ impl Rm {
             let lock = start::lock(&left_over)?;
             self.finish_volumes(context, &left_over)?;
             return left_over.unlock_for_good(lock);
+        }
+
+        let is_named = |dir: &BoxDir| self.name.as_deref() == Some(dir.id()) && !dir.is_run();
+        if let Some(dir) = BoxDir::all(&context.dirs)?.into_iter().find(is_named).filter(|_| self.force) {
+            let lock = dir.lock(|| ())?;
+            if dir.record()?.is_none() {
+                dir.remove()?;
+                output::step(format!("Removed what was left of the box {}", dir.id()));
+                return dir.unlock_for_good(lock);
+            }
         }
 
         let (dir, record) = context.chosen_box(self.name.as_deref())?;
@@ -107,23 +122,29 @@ fn confirm_loss(context: &Context, dir: &BoxDir, name: &str) -> Result<()> {
     if output::can_ask() && output::confirm(&format!("Delete it for good, though {message}?"))? {
         return Ok(());
     }
-    Err(Report::new(message).or_hint("`lbox diff` shows it, `lbox apply` takes it, and --force drops it"))
+    Err(Report::new(message).or_hint(
+        "`lbox diff` shows it, `lbox apply` takes it (an ignored file if you name it), and --force drops it",
+    ))
 }
 
 /// What only the box's review layer has, a phrase for each kind. Ignored build output does not count.
 fn unapplied(context: &Context, dir: &BoxDir) -> Result<Vec<String>> {
     let Some(review) = Review::open(&dir.review())? else { return Ok(Vec::new()) };
-    let count = || Ok(review.changes()?.iter().filter(|change| !change.is_ignored).count());
-    let files = match Outer::run(&context.dirs.data, count)? {
-        0 => None,
-        1 => Some("1 changed file".into()),
-        count => Some(format!("{count} changed files")),
-    };
-    let commits = commits::open(context, &review)?;
-    let submodules = commits.has_submodule_objects()?.then(|| "git objects in a submodule".into());
-    let lfs = commits.has_lfs_objects()?.then(|| "LFS objects".into());
-    let phrase = |path: &PathBuf| format!("git objects in {}/.git", one_line(&path.to_string_lossy()));
-    let nested = || Ok(review.nested_repositories()?.iter().map(phrase).collect());
-    let nested: Vec<String> = Outer::run(&context.dirs.data, nested)?;
-    Ok([files, commits::pending(&commits)?, submodules, lfs].into_iter().flatten().chain(nested).collect())
+    let (files, ignored, nested): (usize, Vec<String>, Vec<String>) = Outer::run(&context.dirs.data, || {
+        let changes = review.changes()?;
+        let names = |paths: Vec<PathBuf>| paths.iter().map(|path| path.to_string_lossy().into()).collect();
+        let files = changes.iter().filter(|change| !change.is_ignored).count();
+        Ok((files, names(review.ignored_work(&changes)?), names(review.nested_repositories()?)))
+    })?;
+    let repositories = commits::open(context, &review)?;
+    let lfs = repositories.iter().map(Commits::lfs_objects).sum::<Result<usize>>()?;
+    let phrases = [
+        (files > 0).then(|| count(files, "changed file")),
+        (!ignored.is_empty())
+            .then(|| format!("{} ({})", count(ignored.len(), "ignored file"), some_of(&ignored))),
+        Pending::of(&repositories)?.phrase(),
+        (lfs > 0).then(|| count(lfs, "LFS object")),
+    ];
+    let nested = nested.iter().map(|path| format!("git objects in {}/.git", one_line(path)));
+    Ok(phrases.into_iter().flatten().chain(nested).collect())
 }

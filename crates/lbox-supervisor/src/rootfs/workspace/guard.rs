@@ -5,16 +5,16 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use lbox_base::text::short_hash;
 use lbox_base::{Context, Report, Result};
 use lbox_plan::{MountSource, Plan};
 use lbox_runtime::fs::{Mount, Root, Stage};
 use lbox_workspace::guard::layout::{self, Linked};
 use lbox_workspace::guard::{self, Folder, seed};
+use lbox_workspace::review::main_repository;
 use rustix::fs::{FileType, FsWord, fstat, statfs};
 use rustix::process::Pid;
 
-use super::Site;
+use super::{Site, review};
 use crate::client::bare_internal;
 use crate::rootfs::mounts::Mounts;
 use crate::rootfs::pin::Pins;
@@ -42,6 +42,12 @@ pub(super) fn mount(site: Site<'_>, notices: &mut Vec<String>) -> Result<()> {
         }
     };
     guard(notices).map_err(|report| report.during("cannot guard the repository").or_hint(OFF))
+}
+
+/// A repository in the workspace needs no guard, since the overlay covers it. `host` shows the host's files.
+pub(super) fn mount_for_review(site: Site<'_>, host: &Path, notices: &mut Vec<String>) -> Result<()> {
+    let tree = Folder::open(host).context("cannot open the workspace")?;
+    guard_linked(site, &tree, notices).map_err(|report| report.during("cannot give the box its repository"))
 }
 
 fn guard_folder(site: Site<'_>, tree: &Folder, git: &Path, notices: &mut Vec<String>) -> Result<()> {
@@ -85,6 +91,8 @@ fn guard_linked(site: Site<'_>, tree: &Folder, notices: &mut Vec<String>) -> Res
             return Ok(());
         }
     };
+    let is_review = site.launch.plan.workspace.review;
+    let real = if is_review { review::over_main_repository(&common, site.dir, site.stage)? } else { real };
     let own_real = real.child(&own).with_context(step)?;
     let private = seed::seed(&real, &store(site, &common), notices)?;
     let own_private = seed::seed(&own_real, &store(site, &common.join(&own)), notices)?;
@@ -132,7 +140,13 @@ pub(crate) fn check_arrival(root: &Root, init: Pid) -> Result<()> {
 }
 
 fn store(site: Site<'_>, git_folder: &Path) -> PathBuf {
-    site.dir.path().join("git").join(short_hash(git_folder.as_os_str().as_encoded_bytes(), 16))
+    let [.., for_review] = main_repository(&site.dir.review());
+    let usual = site.dir.git_store(git_folder);
+    if site.launch.plan.workspace.review {
+        for_review.join(usual.file_name().unwrap_or_default())
+    } else {
+        usual
+    }
 }
 
 fn serve(place: &Path, device: OwnedFd, real: Folder, private: Folder) -> Result<()> {

@@ -8,11 +8,13 @@ use lbox_base::text::one_line;
 use lbox_base::{Context, Result};
 use lbox_plan::{Mask, MaskedFiles, Patterns};
 use lbox_runtime::fs::{Mount, Root, Stage};
-use lbox_workspace::masks::{Finder, Found, Layers, Sentry, StandIns};
+use lbox_workspace::guard::{Folder, open_device};
+use lbox_workspace::masks::{Finder, Found, Layers, Sentry, StandIns, Veil};
 use rustix::fs::{FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::io::Errno;
 
 use crate::Launch;
+use crate::client::bare_internal;
 
 #[derive(Debug)]
 pub(super) struct Masks {
@@ -20,6 +22,8 @@ pub(super) struct Masks {
     /// The project's folder, relative to the workspace.
     project: PathBuf,
     layers: Layers,
+    /// Its layers for below and above the workspace.
+    veil: Option<[PathBuf; 2]>,
     is_review: bool,
 }
 
@@ -48,7 +52,7 @@ impl Masks {
         notices.extend(sentry.masked().filter(|found| found.was_moved()).map(moved));
 
         let layers = Layers { whiteouts: stage.dir("whiteouts")?, stand_ins: stage.dir("stand-ins")? };
-        let stand_ins = StandIns::new(&Root::open(staged)?);
+        let stand_ins = StandIns::new(&wanted.root);
         for found in sentry.masked().filter(|found| found.mask == Mask::Hidden) {
             let path = project.join(&found.path);
             layers.hide(staged, &path, found.file.is_folder, &stand_ins).context(step)?;
@@ -59,12 +63,51 @@ impl Masks {
             lasting.extend(sentry.masked().map(|found| found.path.clone()));
             sentry.disregard(lasting);
         }
-        Ok(Some(Self { sentry, project, layers, is_review: wanted.review }))
+        let mut masks = Self { sentry, project, layers, veil: None, is_review: wanted.review };
+        if wanted.review {
+            masks.draw_veil(staged, &wanted.hidden, stage, notices)?;
+        }
+        Ok(Some(masks))
     }
 
-    /// For review mode, to lie between the host's files and the box's changes. Lowest first.
-    pub fn layers(&self) -> [PathBuf; 2] {
-        [self.layers.whiteouts.clone(), self.layers.stand_ins.clone()]
+    fn draw_veil(
+        &mut self,
+        staged: &Path,
+        hidden: &[String],
+        stage: &Stage,
+        notices: &mut Vec<String>,
+    ) -> Result<()> {
+        // A new read-only match needs nothing, since no apply takes the box's version.
+        if !hidden.is_empty() {
+            let device = match open_device() {
+                Ok(device) => device,
+                Err(error) => {
+                    notices.push(format!(
+                        "cannot open /dev/fuse ({error}), so a new file that should be hidden stops the box; \
+                         `lbox doctor` says more"
+                    ));
+                    return Ok(());
+                }
+            };
+            let files =
+                self.sentry.masked().filter(|it| it.mask == Mask::Hidden).map(|it| it.file.id).collect();
+            let veil = Veil { hidden: hidden.into(), project: self.project.clone(), files };
+            let workspace = Folder::open(staged).context("cannot open the workspace")?;
+            self.veil =
+                Some(veil.mount(bare_internal("veil", &[]), &stage.dir("veil")?, device, workspace)?);
+        }
+        self.sentry.rely_on_veil();
+        Ok(())
+    }
+
+    /// For review mode: the host's files with the layers that hide some. Lowest first.
+    pub fn layers_around(&self, staged: &Path) -> Vec<PathBuf> {
+        let mut layers = match self.veil.clone() {
+            Some([below, above]) => vec![below, staged.into(), above],
+            None => vec![staged.into()],
+        };
+        layers.extend([self.layers.whiteouts.clone(), self.layers.stand_ins.clone()]);
+        layers
     }
 
     /// Gives what tells when one of the mounts is lost.

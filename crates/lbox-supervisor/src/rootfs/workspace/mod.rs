@@ -47,15 +47,17 @@ impl<'a> Workspace<'a> {
         let (wanted, place) = (&launch.plan.workspace, stage.dir("workspace")?);
         host.attach_at(&place)?;
         let masks = Masks::find(&place, (launch, stage), notices)?;
-        let layers: Vec<_> =
-            [place.clone()].into_iter().chain(masks.iter().flat_map(Masks::layers)).collect();
         let view = if wanted.review {
+            let layers =
+                masks.as_ref().map_or_else(|| vec![place.clone()], |masks| masks.layers_around(&place));
             review::mount(&layers, &wanted.root, dir, stage)?
         } else {
             Root::open(&place)?
         };
         let site = Site { launch, dir, stage, view: &view };
-        if wanted.guard && !wanted.review {
+        if wanted.review {
+            guard::mount_for_review(site, &place, notices)?;
+        } else if wanted.guard {
             guard::mount(site, notices)?;
         }
         let sentry = masks.map(|masks| masks.mount(&view)).transpose()?;

@@ -1,14 +1,16 @@
 //! The overlay that keeps a box's changes from the workspace.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use lbox_base::{Report, Result};
+use lbox_base::{Context, Report, Result};
 use lbox_runtime::fs::{Overlay, Root, Stage, Upper};
-use lbox_workspace::review::Review;
+use lbox_workspace::guard::Folder;
+use lbox_workspace::review::{Review, main_repository};
 
 use crate::boxes::BoxDir;
 
-/// The lowest of the `layers` shows the host's `workspace`.
+/// One of the `layers` shows the host's `workspace`.
 pub(super) fn mount(layers: &[PathBuf], workspace: &Path, dir: &BoxDir, stage: &Stage) -> Result<Root> {
     let review = Review::begin(&dir.review(), workspace)?;
     let upper = Upper { changes: &review.upper(), work: &review.work() };
@@ -17,4 +19,14 @@ pub(super) fn mount(layers: &[PathBuf], workspace: &Path, dir: &BoxDir, stage: &
                 not hold lbox's data folder";
     mounted
         .map_err(|report| Report { hint: Some(hint.into()), ..report.during("cannot start in review mode") })
+}
+
+/// Gives the git folder `common` of a linked worktree's main repository, with an overlay of its own.
+pub(super) fn over_main_repository(common: &Path, dir: &BoxDir, stage: &Stage) -> Result<Folder> {
+    let [changes, work, _] = main_repository(&dir.review());
+    let made = [&changes, &work].into_iter().try_for_each(fs::create_dir_all);
+    made.with_context(|| format!("cannot create {}", changes.display()))?;
+    let upper = Some(Upper { changes: &changes, work: &work });
+    let view = Overlay { layers: &[common.into()], upper }.mount(stage, "review-git")?;
+    Folder::open(view.path()).context("cannot open the overlay")
 }

@@ -88,9 +88,16 @@ impl Filesystem for Filter {
         reply.error(Errno::EPERM);
     }
 
-    /// The host's git would write through one.
-    fn symlink(&self, _: &Request, _: INodeNo, _: &OsStr, _: &Path, _: Owner, reply: ReplyEntry) {
-        reply.error(Errno::EPERM);
+    fn symlink(
+        &self,
+        _: &Request,
+        parent: INodeNo,
+        name: &OsStr,
+        target: &Path,
+        _: Owner,
+        reply: ReplyEntry,
+    ) {
+        send_entry(reply, self.view().make_symlink((parent, name), target));
     }
 
     fn mkdir(

@@ -106,6 +106,15 @@ impl Stores {
         Ok(fs::mkdirat(parent, name, permissions(mode, true)?)?)
     }
 
+    /// Only among the box's own names: the host's git would write through one.
+    pub fn make_symlink(&self, path: &Path, target: &Path) -> io::Result<()> {
+        if Store::to_change(path)? != Store::Private {
+            return Err(Errno::PERM.into());
+        }
+        let (parent, name) = self.parent_for_new(Store::Private, path)?;
+        Ok(fs::symlinkat(target, parent, name)?)
+    }
+
     pub fn remove_file(&self, path: &Path) -> io::Result<()> {
         self.unlink(Store::to_change(path)?, path, AtFlags::empty())
     }

@@ -81,7 +81,9 @@ impl View {
             (Some(size), None) => open(OFlags::WRONLY)?.set_len(size)?,
             (None, _) => {}
         }
-        if changes.mode.is_some() || changes.times.is_some() {
+        // A link cannot be opened. `cp -a` and `tar` set its times, which nothing reads.
+        let is_link = || self.stores.metadata(path).is_ok_and(|found| found.is_symlink());
+        if changes.mode.is_some() || (changes.times.is_some() && !is_link()) {
             let file = self.handles.any_file(number).map_or_else(|| open(OFlags::RDONLY), File::try_clone)?;
             if let Some(mode) = changes.mode {
                 rustix::fs::fchmod(&file, permissions(mode, file.metadata()?.is_dir())?)?;
@@ -159,6 +161,12 @@ impl View {
     pub fn make_folder(&mut self, name: Name<'_>, mode: u32) -> io::Result<Entry> {
         let path = self.path(name)?;
         self.stores.make_folder(&path, mode)?;
+        self.enter(name, &self.stores.metadata(&path)?)
+    }
+
+    pub fn make_symlink(&mut self, name: Name<'_>, target: &Path) -> io::Result<Entry> {
+        let path = self.path(name)?;
+        self.stores.make_symlink(&path, target)?;
         self.enter(name, &self.stores.metadata(&path)?)
     }
 

@@ -7,9 +7,12 @@ use lbox_git::syntax::{self, Entry};
 /// Each key's values.
 pub(super) type Values = BTreeMap<String, Vec<Option<String>>>;
 
-const FORCED: [(&str, &str); 2] = [
+const FORCED: [(&str, &str); 4] = [
     // The box sees neither the host's other worktrees nor its rebases, so its gc would drop their objects.
     ("extensions.preciousobjects", "true"),
+    // So housekeeping frees nothing, and git would try it again, with a warning, after every commit.
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
     // Owners differ between the two sides, and each would read every file again after the other.
     ("core.checkstat", "minimal"),
 ];

@@ -33,6 +33,8 @@ pub struct Entry {
     pub after: State,
     /// Left alone by the apply, or undone since.
     pub is_void: bool,
+    /// The host had changed it too, so an undo makes it a conflict again.
+    pub is_conflict: bool,
 }
 
 impl Entry {

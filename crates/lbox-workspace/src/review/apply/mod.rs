@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use journal::{Entry, Journal, Shelf, Stage};
 use layer::Layer;
-use lbox_base::{Context, Report, Result};
+use lbox_base::{Context, Move, Report, Result};
 use plan::Plan;
 use replay::Replay;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub const HOST_CHANGED: &str = "the host has changed it meanwhile";
 pub struct Outcome {
     pub is_undo: bool,
     pub done: Vec<String>,
+    /// Those of an apply's `done` that were conflicts.
+    pub overwritten: Vec<String>,
     pub left: Vec<Left>,
 }
 
@@ -52,6 +54,14 @@ impl Left {
 /// Whether an apply or undo in this review folder was cut off.
 pub fn is_unfinished(folder: &Path) -> bool {
     shelf(folder).unfinished().is_some()
+}
+
+pub(super) fn follow(folder: &Path, moved: &Move) -> Result<()> {
+    let shelf = shelf(folder);
+    shelf.applied().into_iter().map(Stage::Applied).chain(shelf.unfinished()).try_for_each(|stage| {
+        let journal = shelf.load(stage)?;
+        shelf.save(stage, &Journal { workspace: moved.of(&journal.workspace), ..journal })
+    })
 }
 
 fn shelf(folder: &Path) -> Shelf {
@@ -81,7 +91,7 @@ impl<'a> Applier<'a> {
         })
     }
 
-    /// `changes` are some of [`Review::changes`], in its order.
+    /// `changes` are some of [`Review::changes`], in its order. One that is a conflict overwrites the host's file.
     pub fn apply(&self, changes: &[Change]) -> Result<Outcome> {
         let (mut plan, mut left) = (Plan::new(&self.workspace, &self.layer), Vec::new());
         for change in changes {
@@ -95,9 +105,14 @@ impl<'a> Applier<'a> {
         // An edit of the host's either shows now, or came after the copy and shows when the file is swapped.
         let outdated = self.review.changes()?.into_iter().filter(|change| change.host_changed);
         let outdated: BTreeSet<_> = outdated.map(|change| change.path).collect();
+        let conflicts: BTreeSet<_> =
+            changes.iter().filter(|it| it.host_changed).map(|it| it.path.as_path()).collect();
         for entry in entries.iter_mut().filter(|it| !it.is_void && outdated.contains(it.path())) {
-            entry.is_void = true;
-            left.push(Left::new(entry.path(), HOST_CHANGED));
+            entry.is_conflict = conflicts.contains(entry.path());
+            if !entry.is_conflict {
+                entry.is_void = true;
+                left.push(Left::new(entry.path(), HOST_CHANGED));
+            }
         }
 
         self.shelf.save(Stage::Scratch, &Journal::new(&self.review.workspace, entries)?)?;
@@ -139,18 +154,19 @@ impl<'a> Applier<'a> {
         let results = replay.run();
 
         let mut outcome = Outcome { is_undo, ..Outcome::default() };
-        let (mut done, mut refused) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
+        let (mut done, mut outdated) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
         for (entry, result) in journal.entries.iter().zip(&results).filter(|(entry, _)| !entry.is_void) {
             outcome.tell(entry, result);
             match result {
+                Ok(true) if is_undo && entry.is_conflict => outdated.push(entry.path().into()),
                 Ok(true) => done.push(entry.path().into()),
-                Ok(false) => refused.push(entry.path().into()),
+                Ok(false) => outdated.push(entry.path().into()),
                 Err(_) => {}
             }
         }
         if is_undo {
             self.review.accept_host(&done)?;
-            self.mark_outdated(&refused)?;
+            self.mark_outdated(&outdated)?;
             self.layer
                 .restore(&journal, &copies, &self.workspace)
                 .context("cannot give the box its changes back")?;
@@ -180,7 +196,11 @@ impl Outcome {
         match result {
             Err(error) => self.left.push(Left::new(entry.path(), error)),
             Ok(_) if entry.is_only_folder() => {}
-            Ok(true) => self.done.push(entry.path().display().to_string()),
+            Ok(true) => {
+                let path = entry.path().display().to_string();
+                self.overwritten.extend((entry.is_conflict && !self.is_undo).then(|| path.clone()));
+                self.done.push(path);
+            }
             Ok(false) if found.is_folder() => {
                 self.left.push(Left::new(entry.path(), "the host has a folder there that is not empty"));
             }

@@ -76,7 +76,7 @@ impl<'a> Plan<'a> {
             let kept = keep(self.workspace, &path, &before, index, false)
                 .and_then(|()| keep(&self.layer.0, &path, &after, index, true));
             left.extend(kept.as_ref().err().map(|error| Left::new(&path, error)));
-            Entry { path: path.into(), before, after, is_void: kept.is_err() }
+            Entry { path: path.into(), before, after, is_void: kept.is_err(), is_conflict: false }
         };
         self.entries.into_iter().enumerate().map(entry).collect()
     }

@@ -1,8 +1,11 @@
-//! Which of the host's branches gets a box's commits.
+//! Which of the host's refs gets a box's commits, tags and notes.
+
+use std::collections::BTreeSet;
 
 use lbox_base::Result;
 
 use super::git::Git;
+use super::refs::Tip;
 
 /// In a branch's reflog. One whose last entry is another has become the user's.
 const MARK: &str = "lbox: import";
@@ -10,10 +13,31 @@ const MARK: &str = "lbox: import";
 /// `other` is a further branch of the box, whose name may hold anything.
 pub fn name(name: &str, other: Option<&String>) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c } else { '-' };
-    match other {
-        Some(other) => format!("lbox/{name}_{}", other.chars().take(80).map(plain).collect::<String>()),
+    match other.map(|other| other.replace("@{", "-").chars().take(80).map(plain).collect::<String>()) {
+        Some(other) => format!("lbox/{name}_{}", other.trim_end_matches('-')),
         None => format!("lbox/{name}"),
     }
+}
+
+/// Keeps a tag or notes outside `refs/tags`, where it would be pushed along and could pose as a branch.
+/// Gives the name that git knows it by.
+pub fn set_mark(git: &Git, name: &str, tip: &Tip) -> Result<String> {
+    let short = format!("lbox/{name}/{}", tip.name);
+    let full = format!("refs/{short}");
+    git.ask(&["update-ref", "--no-deref", "--create-reflog", "-m", MARK, &full, &tip.id], "")?;
+    Ok(short)
+}
+
+/// The host's tags and notes, those that [`set_mark`] made included, each as its name and its id.
+pub fn marks(git: &Git) -> Result<BTreeSet<(String, String)>> {
+    let format = "--format=%(refname:lstrip=1) %(objectname)";
+    let found = git.ask(&["for-each-ref", format, "refs/tags", "refs/notes", "refs/lbox"], "")?;
+    let mark = |line: &str| {
+        let (name, id) = line.split_once(' ')?;
+        let name = name.strip_prefix("lbox/").and_then(|rest| rest.split_once('/')).map_or(name, |it| it.1);
+        Some((name.into(), id.into()))
+    };
+    Ok(found.lines().filter_map(mark).collect())
 }
 
 /// Makes `wanted`, or moves it forward. Where that would take a branch from the user or drop a commit,

@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use lbox_base::{Context, Report, Result, text};
 use tempfile::TempDir;
 
+use crate::guard::Folder;
+
 /// An unguarded box of the same project may have written the config. These are its ways to name a program
 /// for the plumbing that is used here, apart from fetching, which the variables rule out.
 const SETTINGS: [&str; 3] = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "log.showSignature=false"];
@@ -32,21 +34,25 @@ pub struct Quarantine<'a> {
 }
 
 impl Git {
-    pub fn of(workspace: &Path, search_path: &OsStr) -> Option<Self> {
-        let folder = workspace.join(".git");
-        folder.symlink_metadata().ok()?.is_dir().then(|| Self { folder, search_path: search_path.into() })
+    pub fn new(folder: PathBuf, search_path: &OsStr) -> Self {
+        Self { folder, search_path: search_path.into() }
     }
 
-    /// The text of `HEAD`, unless it is detached.
-    pub fn current_branch(&self) -> Option<String> {
-        fs::read_to_string(self.folder.join("HEAD")).ok().filter(|text| text.starts_with("ref: "))
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The text of the `HEAD` in the folder `own`, unless it is detached.
+    pub fn current_branch(&self, own: &Path) -> Option<String> {
+        Folder::open(&self.folder).ok()?.text(&own.join("HEAD")).filter(|text| text.starts_with("ref: "))
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut git = Command::new("git");
         git.env_clear().env("PATH", &self.search_path).envs(VARIABLES).current_dir("/");
         git.env("GIT_DIR", &self.folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-        git.args(arguments);
+        // A submodule's own work tree may be gone.
+        git.env("GIT_WORK_TREE", "/").args(arguments);
         git
     }
 
@@ -81,24 +87,31 @@ impl Quarantine<'_> {
         run(&mut self.command(&["index-pack", "--stdin"]), pack).map(drop)
     }
 
-    /// Copies what a commit needs into the repository, through a strict fsck. Gives the number of new commits.
-    pub fn admit(&self, id: &str) -> Result<usize> {
-        let commit = format!("{id}^{{commit}}");
-        let mut list = self.command(&["rev-list", "--count", &commit, "--not", "--all", "--"]);
-        let count = run(&mut list, Stdio::null())?.trim().parse().context("git gave no count")?;
-        if count == 0 {
-            return Ok(0);
-        }
-        let mut list =
-            self.command(&["rev-list", "--objects", "--no-object-names", id, "--not", "--all", "--"]);
-        let objects = as_file(&run(&mut list, Stdio::null())?)?;
+    pub fn ask(&self, arguments: &[&str], input: &str) -> Result<String> {
+        run(&mut self.command(arguments), as_file(input)?)
+    }
 
+    /// How many commits lead to this object that no ref of the host has.
+    pub fn count_new(&self, id: &str) -> Result<usize> {
+        let count = self.ask(&["rev-list", "--count", id, "--not", "--all", "--"], "")?;
+        count.trim().parse().context("git gave no count")
+    }
+
+    /// The ids of all that this object needs and no ref of the host has, one a line.
+    pub fn list_new(&self, id: &str) -> Result<String> {
+        self.ask(&["rev-list", "--objects", "--no-object-names", id, "--not", "--all", "--"], "")
+    }
+
+    /// Copies these objects into the repository, through a strict fsck.
+    pub fn admit(&self, objects: &str) -> Result<()> {
+        if objects.is_empty() {
+            return Ok(());
+        }
         let mut pack = tempfile::tempfile_in(self.objects.path()).context("cannot make a pack")?;
         let output = pack.try_clone().context("cannot make a pack")?;
-        run(self.command(&["pack-objects", "--quiet", "--stdout"]).stdout(output), objects)?;
+        run(self.command(&["pack-objects", "--quiet", "--stdout"]).stdout(output), as_file(objects)?)?;
         pack.rewind().context("cannot read a pack")?;
-        run(&mut self.git.command(&["index-pack", "--stdin", "--strict"]), pack)?;
-        Ok(count)
+        run(&mut self.git.command(&["index-pack", "--stdin", "--strict"]), pack).map(drop)
     }
 }
 

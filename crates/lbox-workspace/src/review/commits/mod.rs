@@ -5,97 +5,183 @@
 
 mod branch;
 mod git;
+mod lfs;
 mod pack;
 mod refs;
 mod written;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use lbox_base::{Context, Report, Result};
 
-use self::git::Git;
-pub use self::refs::Tip;
+use self::git::{Git, Quarantine};
+pub use self::refs::{Tip, TipKind};
 use self::written::Written;
+use super::{Review, main_repository};
+use crate::guard::Folder;
+use crate::guard::layout::{self, Repository};
 
-/// A box's changes to a repository, and the host's own.
+/// A box's changes to one repository, and the host's own.
 #[derive(Debug)]
 pub struct Commits {
-    written: Option<Written>,
+    /// Its name, if this is a submodule.
+    pub submodule: Option<String>,
+    written: Written,
     /// `None` if the host has no repository there.
     git: Option<Git>,
+    /// The folder with `HEAD`, in the git folder.
+    own: PathBuf,
 }
 
 #[derive(Debug)]
 pub struct Imported {
     pub tip: Tip,
-    /// The host's branch that now has it.
-    pub branch: String,
+    /// The host's branch or other ref that now has it.
+    pub name: String,
     /// How many commits were new to the host.
     pub count: usize,
+    pub lfs_objects: usize,
 }
 
 impl Commits {
-    /// `changes` is the upper layer over `workspace`. `search_path` is a `PATH` that no box can write to.
-    pub fn open(changes: &Path, workspace: &Path, search_path: &OsStr) -> Result<Self> {
-        let written = Written::open(changes).context("cannot read the box's .git")?;
-        Ok(Self { written, git: Git::of(workspace, search_path) })
+    /// The workspace's repository and then its submodules, as far as the box has written to them.
+    /// `search_path` is a `PATH` that no box can write to.
+    pub fn all(review: &Review, search_path: &OsStr) -> Result<Vec<Self>> {
+        let host = Repository::of(&review.workspace);
+        let inside =
+            host.as_ref().map_or(Ok(".git".as_ref()), |host| host.common.strip_prefix(&review.workspace));
+        let [outside, ..] = main_repository(&review.folder);
+        let (layer, path) = inside.map_or((outside.clone(), "".as_ref()), |git: &Path| (review.upper(), git));
+        let find = || -> io::Result<_> {
+            let mut all = Vec::new();
+            if let Some(written) = Written::open(&layer, path)? {
+                let (git, own) = host
+                    .as_ref()
+                    .map(|it| (Git::new(it.common.clone(), search_path), it.own.clone()))
+                    .unzip();
+                let top = Self { submodule: None, written, git, own: own.unwrap_or_default() };
+                all = top.submodules(search_path)?;
+                all.insert(0, top);
+            }
+            // The workspace was a linked worktree, and its repository has moved or gone.
+            if layer != outside
+                && let Some(written) = Written::open(&outside, "".as_ref())?
+            {
+                all.push(Self { submodule: None, written, git: None, own: PathBuf::new() });
+            }
+            Ok(all)
+        };
+        find().context("cannot read the box's .git")
     }
 
-    /// The box's branches with commits that no ref of the host leads to, the current one first.
+    /// One that only the box has is left out if it is no more than a clone.
+    fn submodules(&self, search_path: &OsStr) -> io::Result<Vec<Self>> {
+        let files = self.written.files(self.own.join("modules"))?;
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let top = self.git.as_ref().map(|git| git.folder().join(&self.own));
+        let on_host =
+            top.as_deref().and_then(|top| Folder::open(top).ok()).map(|it| layout::git_folders(&it));
+        let on_host: BTreeSet<_> = on_host.into_iter().flatten().skip(1).collect();
+        let heads = files.iter().filter(|path| path.ends_with("HEAD")).filter_map(|path| path.parent());
+        let has_objects = |folder: &&Path| {
+            let objects = folder.join("objects");
+            files.iter().any(|path| path.starts_with(&objects))
+        };
+        let in_box = heads.filter(has_objects).filter_map(|folder| folder.strip_prefix(&self.own).ok());
+
+        let mut found = Vec::new();
+        for folder in in_box.chain(on_host.iter().map(AsRef::as_ref)).collect::<BTreeSet<&Path>>() {
+            let Some(written) = self.written.below(&self.own.join(folder))? else { continue };
+            let git = top
+                .as_ref()
+                .filter(|_| on_host.contains(folder))
+                .map(|top| Git::new(top.join(folder), search_path));
+            if git.is_some() || !refs::is_mere_clone(&written.text("logs/HEAD")?.unwrap_or_default()) {
+                let name = folder.strip_prefix("modules").unwrap_or(folder).to_string_lossy();
+                found.push(Self { submodule: Some(name.into()), written, git, own: PathBuf::new() });
+            }
+        }
+        Ok(found)
+    }
+
+    /// What the host lacks, the current branch first.
     /// It reads no object of the box's, and runs no git unless the box has written a ref.
     pub fn pending(&self) -> Result<Vec<Tip>> {
-        let Some(written) = &self.written else { return Ok(Vec::new()) };
-        let mut tips = refs::tips(written, self.git.as_ref().and_then(Git::current_branch))
-            .context("cannot read the box's branches")?;
+        let host_head = self.git.as_ref().and_then(|git| git.current_branch(&self.own));
+        let mut tips =
+            refs::tips(&self.written, &self.own, host_head).context("cannot read the box's branches")?;
         if let Some(git) = self.git.as_ref().filter(|_| !tips.is_empty()) {
-            let known = known(git, &tips)?;
-            tips.retain(|tip| !known.contains(&tip.id));
+            let (known, marks) = (known(git, &tips)?, branch::marks(git)?);
+            tips.retain(|tip| match tip.kind {
+                TipKind::Mark => !marks.contains(&(tip.name.clone(), tip.id.clone())),
+                TipKind::Branch | TipKind::Stash => !known.contains(&tip.id),
+            });
         }
         Ok(tips)
     }
 
-    /// Whether the box has objects in a submodule, which [`Self::import`] does not bring out.
-    pub fn has_submodule_objects(&self) -> Result<bool> {
-        let found = self.written.as_ref().map(|written| written.files("modules")).transpose();
-        let files = found.context("cannot read the box's submodules")?.unwrap_or_default();
-        Ok(files.iter().any(|path| path.iter().any(|part| part == "objects")))
+    /// How many LFS objects only the box has.
+    pub fn lfs_objects(&self) -> Result<usize> {
+        Ok(lfs::only_in_box(&self.written, self.git.as_ref())?.len())
     }
 
-    /// Whether the box has LFS objects, which [`Self::import`] does not bring out either.
-    pub fn has_lfs_objects(&self) -> Result<bool> {
-        let found = self.written.as_ref().map(|written| written.files("lfs/objects")).transpose();
-        Ok(found.context("cannot read the box's LFS objects")?.is_some_and(|files| !files.is_empty()))
-    }
-
-    /// Puts the first pending tip on `lbox/NAME`, and any others beside it. Each is told as it arrives.
+    /// Puts the first pending branch on `lbox/NAME`, and any other tips beside it. Each is told as it arrives.
     /// One that is refused does not hold up the rest.
     pub fn import(&self, name: &str, mut tell: impl FnMut(Imported)) -> Result<()> {
         let tips = self.pending()?;
-        let (Some(written), Some(first)) = (&self.written, tips.first()) else { return Ok(()) };
-        let git = self.git.as_ref().ok_or_else(|| {
-            Report::new("the box has commits, but the workspace has no .git folder on the host")
-                .or_hint("run `git init` there, and try again")
+        let Some(first) = tips.first() else { return Ok(()) };
+        let git = self.git.as_ref().ok_or_else(|| match self.submodule {
+            Some(_) => Report::new("the box has commits, but the host has not cloned it")
+                .or_hint("run `git submodule update --init` on the host, and try again"),
+            None => Report::new("the box has commits, but the workspace has no repository on the host")
+                .or_hint(
+                    "run `git init` there, or `git worktree repair` in a linked worktree, and try again",
+                ),
         })?;
         let quarantine = git.quarantine()?;
-        pack::unload(written, first.id.len(), &quarantine)
+        pack::unload(&self.written, first.id.len(), &quarantine)
             .map_err(|it| it.during("cannot take the box's objects"))?;
 
         let mut outcome = Ok(());
         for (index, tip) in tips.into_iter().enumerate() {
-            let wanted = branch::name(name, (index > 0).then_some(&tip.name));
-            let take = || {
-                let count = quarantine.admit(&tip.id)?;
-                (count > 0).then(|| Ok((branch::set(git, &wanted, &tip.id)?, count))).transpose()
-            };
-            match take().map_err(|report: Report| report.during(format!("cannot import {:?}", tip.name))) {
-                Ok(Some((branch, count))) => tell(Imported { tip, branch, count }),
-                Ok(None) => {}
-                Err(report) => outcome = outcome.and(Err(report)),
+            let step = format!("cannot import {:?}", tip.name);
+            match self.take((git, &quarantine), name, tip, index == 0) {
+                Ok(imported) => imported.into_iter().for_each(&mut tell),
+                Err(report) => outcome = outcome.and(Err(report.during(step))),
             }
         }
         outcome
+    }
+
+    /// The ref comes last, so a tip stays pending until all that it needs is there.
+    fn take(
+        &self,
+        (git, quarantine): (&Git, &Quarantine<'_>),
+        name: &str,
+        tip: Tip,
+        is_first: bool,
+    ) -> Result<Option<Imported>> {
+        let is_mark = tip.kind == TipKind::Mark;
+        let count =
+            quarantine.count_new(&format!("{}^{{{}}}", tip.id, if is_mark { "object" } else { "commit" }))?;
+        if count == 0 && !is_mark {
+            return Ok(None);
+        }
+        let objects = quarantine.list_new(&tip.id)?;
+        quarantine.admit(&objects)?;
+        let lfs_objects = lfs::admit(&self.written, git, quarantine, &objects)?;
+        let name = if is_mark {
+            branch::set_mark(git, name, &tip)?
+        } else {
+            let is_main = is_first && tip.kind == TipKind::Branch;
+            branch::set(git, &branch::name(name, (!is_main).then_some(&tip.name)), &tip.id)?
+        };
+        Ok(Some(Imported { tip, name, count, lfs_objects }))
     }
 }
 

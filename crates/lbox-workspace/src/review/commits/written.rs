@@ -1,4 +1,4 @@
-//! The files that a box has written under `.git`. No link is followed, and only plain files are opened.
+//! The files that a box has written in a git folder. No link is followed, and only plain files are opened.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -12,23 +12,26 @@ use rustix::io::Errno;
 const MAX_TEXT: u64 = 64 << 20;
 
 #[derive(Debug)]
-pub struct Written {
-    changes: OwnedFd,
-}
+pub struct Written(OwnedFd);
 
 impl Written {
-    pub fn open(changes: &Path) -> io::Result<Option<Self>> {
+    /// `git` lies in the upper layer `changes`. `None` if the box has written nothing there.
+    pub fn open(changes: &Path, git: &Path) -> io::Result<Option<Self>> {
         match File::open(changes) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            opened => Ok(Some(Self { changes: opened?.into() })),
+            opened => Self(opened?.into()).below(git),
         }
+    }
+
+    pub fn below(&self, path: &Path) -> io::Result<Option<Self>> {
+        Ok(self.find(path)?.map(|folder| Self(folder.into())))
     }
 
     /// Gives a handle that cannot be read, so that opening a pipe does not block.
     fn find(&self, path: &Path) -> io::Result<Option<File>> {
         let resolve = ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS;
         let flags = OFlags::PATH | OFlags::CLOEXEC;
-        match openat2(&self.changes, Path::new(".git").join(path), flags, Mode::empty(), resolve) {
+        match openat2(&self.0, Path::new(".").join(path), flags, Mode::empty(), resolve) {
             Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => Ok(None),
             found => Ok(Some(found?.into())),
         }
@@ -50,9 +53,9 @@ impl Written {
         Ok(Some(String::from_utf8_lossy(&bytes).into()))
     }
 
-    /// Every plain file below a folder, in order, relative to `.git`.
-    pub fn files(&self, folder: &str) -> io::Result<Vec<PathBuf>> {
-        let (mut files, mut folders) = (Vec::new(), vec![PathBuf::from(folder)]);
+    /// Every plain file below a folder, in order, relative to the git folder.
+    pub fn files(&self, folder: impl Into<PathBuf>) -> io::Result<Vec<PathBuf>> {
+        let (mut files, mut folders) = (Vec::new(), vec![folder.into()]);
         while let Some(folder) = folders.pop() {
             let Some(handle) = self.find(&folder)? else { continue };
             if !handle.metadata()?.is_dir() {

@@ -103,7 +103,7 @@ impl<'a> Chooser<'a> {
         let path = self.review.workspace.join(&change.path);
         match path.strip_prefix(self.project).ok().and_then(|inside| self.masks.within(inside, false)) {
             Some(mask) => Some(format!("it is {} for the box", mask.name())),
-            None => change.host_changed.then(|| HOST_CHANGED.into()),
+            None => (change.host_changed && !self.flags.overwrite).then(|| HOST_CHANGED.into()),
         }
     }
 
@@ -114,6 +114,9 @@ impl<'a> Chooser<'a> {
         let name = one_line(&change.path.to_string_lossy());
         if let Some(risk) = review::risk(&self.risks, change) {
             output::notice(format!("the host may run {name} by itself: {risk}"));
+        }
+        if change.host_changed {
+            output::notice(format!("this overwrites the host's own change to {name}"));
         }
         Ok(match output::ask(&format!("Apply {name}? [y]es, [N]o, [q]uit asking:"))?.as_str() {
             "y" | "yes" => Some(true),

@@ -17,6 +17,7 @@ use lbox_workspace::review::apply::{self, Applier, Left, Outcome};
 use serde_json::json;
 
 use self::choice::Chooser;
+use crate::commits::Pending;
 use crate::context::Context;
 use crate::{commits, output, review, start};
 
@@ -32,8 +33,11 @@ pub struct Apply {
     /// Take files that the host runs by itself, such as .envrc, without asking
     #[arg(long)]
     allow_host_run: bool,
+    /// Take the box's version of the named paths even where the host has changed them too; --undo brings yours back
+    #[arg(long, requires = "paths")]
+    overwrite: bool,
     /// Take back the last apply; its changes are pending again
-    #[arg(long, conflicts_with_all = ["paths", "interactive", "allow_host_run"])]
+    #[arg(long, conflicts_with_all = ["paths", "interactive", "allow_host_run", "overwrite"])]
     undo: bool,
     /// Print what was done as JSON
     #[arg(long)]
@@ -63,17 +67,25 @@ impl Apply {
         })?;
         if self.json {
             let done = if self.undo { "undone" } else { "applied" };
-            output::json(&json!({ done: outcome.done, "left": outcome.left }))?;
+            output::json(
+                &json!({ done: outcome.done, "overwritten": outcome.overwritten, "left": outcome.left }),
+            )?;
         }
         tell(&outcome);
         if self.wants_commits(context, &review)? {
             commits::import(context, (&dir, &record), &review)?;
         }
-        match outcome.left.len() {
-            0 => Ok(()),
-            count => Err(Report::new(format!("left {} untouched", review::count(count, "file")))
-                .or_hint("`lbox diff PATH` shows the box's version, and `lbox discard PATH` drops it")),
+        if outcome.left.is_empty() {
+            return Ok(());
         }
+        let hint = if outcome.left.iter().any(|left| left.reason == apply::HOST_CHANGED) {
+            "`lbox diff PATH` compares the two; `lbox apply --overwrite PATH` takes the box's version, and \
+             `lbox discard PATH` keeps yours"
+        } else {
+            "`lbox diff PATH` shows the box's version, and `lbox discard PATH` drops it"
+        };
+        Err(Report::new(format!("left {} untouched", review::count(outcome.left.len(), "file")))
+            .or_hint(hint))
     }
 
     fn wants_commits(&self, context: &Context, review: &Review) -> Result<bool> {
@@ -82,8 +94,8 @@ impl Apply {
         } else if !self.interactive {
             return Ok(true);
         }
-        let Some(pending) = commits::pending(&commits::open(context, review)?)? else { return Ok(false) };
-        output::confirm(&format!("The box has {pending}. Put them on a branch?"))
+        let Some(pending) = Pending::of(&commits::open(context, review)?)?.phrase() else { return Ok(false) };
+        output::confirm(&format!("The box has {pending}. Bring them out?"))
     }
 }
 
@@ -133,6 +145,9 @@ fn tell(outcome: &Outcome) {
             format!("Put back {}; the box's changes are pending again", review::count(count, "file"))
         }
     });
+    for path in &outcome.overwritten {
+        output::notice(format!("{}: overwrote the host's own change", one_line(path)));
+    }
     for Left { path, reason } in &outcome.left {
         output::notice(format!("{}: {reason}", one_line(path)));
     }
