@@ -23,6 +23,12 @@ pub struct Lbox {
     /// Paths of the project that the box cannot change, in gitignore syntax.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read_only: Vec<String>,
+    /// The servers of the user's desktop that the project asks for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub desktop: Vec<Desktop>,
+    /// The devices that the project asks for: `gpu`, or a path as Docker's `--device` takes it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +56,31 @@ pub enum NetworkMode {
     Allowlist,
     /// Nothing.
     None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Desktop {
+    /// Windows and the clipboard.
+    Wayland,
+    /// Sound and cameras, for PipeWire's own clients.
+    Pipewire,
+    /// Sound for most programs, from PulseAudio or from PipeWire in its place.
+    Pulseaudio,
+}
+
+impl Desktop {
+    /// By the names that files and flags use.
+    pub const ALL: [(&str, Self); 3] =
+        [("wayland", Self::Wayland), ("pipewire", Self::Pipewire), ("pulseaudio", Self::Pulseaudio)];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Wayland => "Wayland compositor",
+            Self::Pipewire => "PipeWire server",
+            Self::Pulseaudio => "PulseAudio server",
+        }
+    }
 }
 
 impl Lbox {

@@ -30,7 +30,7 @@ pub use discover::discover;
 pub use document::{Document, Label, Resolved};
 pub use error::{Error, InvalidValue, Notice, Problem, Warning};
 pub use feature::{FeatureManifest, FeatureOption};
-pub use lbox::{Lbox, Network, NetworkMode};
+pub use lbox::{Desktop, Lbox, Network, NetworkMode};
 pub use merge::{Merged, Sourced, merge};
 pub use metadata::{
     Command, Customizations, Gpu, Hook, HostRequirements, LifecycleCommand, Metadata, ShutdownAction,

@@ -32,7 +32,7 @@ fn p5_every_kind_of_request_is_listed_and_works_only_if_granted() {
             "containerEnv": { "A": "${localEnv:ONE}" },
             "secrets": { "THREE": {} },
             "appPort": "0.0.0.0:8000:8000",
-            "runArgs": ["--env-file=${localEnv:HOME}/outside.env", "-e", "TWO", "--device=/dev/kvm", "--network=host"],
+            "runArgs": ["--env-file=${localEnv:HOME}/outside.env", "-e", "TWO", "--device=/dev/ttyUSB99", "--network=host"],
         }),
     );
     let lbox =
@@ -53,7 +53,7 @@ fn p5_every_kind_of_request_is_listed_and_works_only_if_granted() {
         "variable THREE",
         "0.0.0.0:8000",
         "outside.env",
-        "/dev/kvm",
+        "/dev/ttyUSB99",
         "localhost",
         "git repository",
         "asked by devcontainer.json",

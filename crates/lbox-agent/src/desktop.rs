@@ -52,10 +52,13 @@ impl Desktop {
         self.get("SSH_ASKPASS_REQUIRE").is_some_and(|value| value.eq_ignore_ascii_case("force"))
     }
 
+    pub fn compositor(&self) -> Option<PathBuf> {
+        Some(Path::new(self.get("XDG_RUNTIME_DIR").unwrap_or("/")).join(self.get("WAYLAND_DISPLAY")?))
+    }
+
     pub fn is_alive(&self) -> bool {
-        let runtime = Path::new(self.get("XDG_RUNTIME_DIR").unwrap_or("/"));
         self.forces_askpass()
-            || self.get("WAYLAND_DISPLAY").is_some_and(|name| runtime.join(name).exists())
+            || self.compositor().is_some_and(|socket| socket.exists())
             || self.get("DISPLAY").is_some_and(x_server_listens)
     }
 

@@ -25,7 +25,7 @@ pub use control::{Broker, Caller, Visit};
 use lbox_base::{Context, Result};
 pub use places::Places;
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
-pub use session::{Session, upstream_agent};
+pub use session::{Session, compositors, runtime_folders, upstream_agent};
 pub use web_address::{BadAddress, MAX_URL, WebAddress};
 
 /// One connection's panic must not take the others with it.

@@ -79,6 +79,19 @@ pub(crate) fn desktop(places: &Places) -> Option<Desktop> {
     Remembered::read(places).ok()?.desktops.into_iter().find(Desktop::is_alive)
 }
 
+/// The Wayland sockets of the desktops that lbox was run from, the latest first.
+pub fn compositors(places: &Places) -> Vec<PathBuf> {
+    Remembered::read(places).unwrap_or_default().desktops.iter().filter_map(Desktop::compositor).collect()
+}
+
+/// Where the user's servers may have their sockets, the likeliest first.
+pub fn runtime_folders(places: &Places) -> Vec<PathBuf> {
+    let desktops = Remembered::read(places).unwrap_or_default().desktops;
+    let remembered = desktops.iter().filter_map(|desktop| desktop.get("XDG_RUNTIME_DIR")).map(Path::new);
+    let usual = PathBuf::from(format!("/run/user/{}", nix::unistd::geteuid()));
+    remembered.filter(|it| it.is_absolute()).chain(places.runtime()).map(Into::into).chain([usual]).collect()
+}
+
 /// After a reboot anyone can listen at a remembered path under `/tmp`, so see who does.
 fn is_users_agent(path: &Path) -> nix::Result<bool> {
     let flags = SockFlag::SOCK_CLOEXEC | SockFlag::SOCK_NONBLOCK;

@@ -33,6 +33,7 @@ pub enum Exposed {
     Sockets,
     Processes,
     StartUpFiles,
+    SoundModules,
 }
 
 impl Exposed {
@@ -46,6 +47,9 @@ impl Exposed {
             Self::Sockets => "the sockets of your desktop, which can run commands as you",
             Self::Processes => "a view of every process on your computer, with its command line",
             Self::StartUpFiles => "the power to change your start-up files, which run commands as you",
+            Self::SoundModules => {
+                "the power to load modules into your sound server, which can use your network and run code as you"
+            }
         });
         words.collect::<Vec<_>>().join("; ")
     }
@@ -125,7 +129,7 @@ fn engine_sockets(host: &Host) -> Vec<PathBuf> {
 }
 
 /// The usual place counts too, because the variable is often missing while the folder is not.
-fn runtime_dirs(host: &Host) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn runtime_dirs(host: &Host) -> impl Iterator<Item = PathBuf> {
     let set = host.env.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|path| path.is_absolute());
     set.into_iter().chain([format!("/run/user/{}", rustix::process::getuid().as_raw()).into()])
 }

@@ -2,7 +2,7 @@
 
 use super::object::unknown_key;
 use super::{Field, Result};
-use crate::{Customizations, Lbox, Network, NetworkMode, VsCode};
+use crate::{Customizations, Desktop, Lbox, Network, NetworkMode, VsCode};
 
 const MODES: [(&str, NetworkMode); 4] = [
     ("open", NetworkMode::Open),
@@ -48,9 +48,15 @@ fn lbox(field: &Field<'_>) -> Result<Lbox> {
         engine: object.get("engine", Field::boolean)?,
         hidden: object.or_default("hidden", Field::strings)?,
         read_only: object.or_default("readOnly", Field::strings)?,
+        desktop: object.or_default("desktop", desktop)?,
+        devices: object.or_default("devices", Field::strings)?,
     };
     object.refuse_unknown_keys()?;
     Ok(lbox)
+}
+
+fn desktop(field: &Field<'_>) -> Result<Vec<Desktop>> {
+    Ok(field.list(|item| item.choice(&Desktop::ALL))?.into_iter().flatten().collect())
 }
 
 fn network(field: &Field<'_>) -> Result<Network> {

@@ -1,6 +1,6 @@
 use std::{env, fs};
 
-use devcontainer_schema::{Label, Lbox, Network, NetworkMode};
+use devcontainer_schema::{Desktop, Label, Lbox, Network, NetworkMode};
 use serde_json::json;
 
 use crate::{config, parse, with_image};
@@ -39,6 +39,8 @@ fn what_the_types_write_is_read_back() {
             engine: Some(true),
             hidden: vec![".env".into()],
             read_only: vec!["/ci".into()],
+            desktop: Desktop::ALL.map(|(_, server)| server).into(),
+            devices: vec!["gpu".into()],
         };
         let read = config(json!({"customizations": {"lbox": lbox}})).metadata.customizations.lbox;
         assert_eq!(read, Some(lbox));

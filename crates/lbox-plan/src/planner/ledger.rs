@@ -20,7 +20,7 @@ const MAX_NOTICE_CHARS: usize = 500;
 
 /// Host variables that say who and where the user is, and hold no secret.
 const HARMLESS: &str = "COLORTERM GID HOME LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_NUMERIC \
-    LC_TIME LOGNAME SHELL TERM TZ UID USER USERNAME USERPROFILE";
+    LC_TIME LOGNAME SHELL TERM TZ UID USER USERNAME USERPROFILE WAYLAND_DISPLAY";
 
 pub(crate) fn is_harmless(name: &str) -> bool {
     HARMLESS.split(' ').any(|harmless| harmless == name)
@@ -112,7 +112,9 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn compose_variable(&self, name: &str) -> Option<String> {
-        self.variable_under(Grant::ComposeVariable { name: name.into() }, name, Source::Compose)
+        super::desktop::display_name(name, self.host).or_else(|| {
+            self.variable_under(Grant::ComposeVariable { name: name.into() }, name, Source::Compose)
+        })
     }
 
     pub fn env_file_variable(&self, name: &str, file: &Path) -> Option<String> {

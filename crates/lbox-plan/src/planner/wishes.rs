@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use devcontainer_schema::{Config, Container, Gpu, Label, Lbox, Merged, Metadata, Mount, merge};
+use devcontainer_schema::{Config, Container, Label, Lbox, Merged, Metadata, Mount, merge};
 use lbox_base::{Report, Result};
 use serde_json::json;
 
@@ -139,9 +139,6 @@ impl<'a> Wishes<'a> {
         for feature in features.iter().filter(|_| self.project.uses_host_image()) {
             ledger.notice(format!("the Feature {feature} is not installed: the host image takes none"));
         }
-        if matches!(self.merged.host_requirements.gpu, Some(Gpu::Required { .. })) {
-            ledger.notice("hostRequirements asks for a GPU, and GPUs are not supported yet");
-        }
         if self.merged.update_remote_user_uid == Some(false) {
             ledger.notice(
                 "updateRemoteUserUID is ignored: the remote user always owns your files, and keeps its uid",
@@ -154,6 +151,9 @@ pub(super) fn file_variable(name: &str, property: &str, ledger: &Ledger<'_>) -> 
     match property {
         // The first has a grant of its own, and the second runs where it can read them all anyway.
         "image" | "initializeCommand" => ledger.host.variable(name),
+        "mounts" | "runArgs" if let Some(display) = super::desktop::display_name(name, ledger.host) => {
+            Some(display)
+        }
         _ if !is_harmless(name) && UNPLANNED.split(' ').any(|unplanned| unplanned == property) => None,
         _ => ledger.variable(name, Source::File),
     }

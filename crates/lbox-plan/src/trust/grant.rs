@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use lbox_base::text::{one_line, short_hash};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exposed, NetMode, Task};
+use crate::{Desktop, Exposed, NetMode, Task, devices};
 
 /// One thing that needs approval. An answer holds for an equal value only, so each variant carries
 /// all that matters about it.
@@ -53,10 +53,16 @@ pub enum Grant {
         name: String,
         reference: String,
     },
-    /// Gives nothing. Passing a device needs a grant of another kind, so that this answer does not count for it.
-    UnpassedDevice {
-        name: String,
+    Desktop {
+        server: Desktop,
     },
+    /// A device or a folder of them, by the name that was asked for: the node behind a link can change.
+    Device {
+        path: PathBuf,
+    },
+    Gpu,
+    /// For a device that the user can open only through a group.
+    HostGroups,
     SharedVolume {
         name: String,
         target: String,
@@ -155,6 +161,7 @@ impl Grant {
             | Self::Mount { exposes, .. }
             | Self::ComposeFile { exposes, .. }
             | Self::BuildPath { exposes, .. } => exposes,
+            Self::Desktop { server: Desktop::Pulseaudio } => &[Exposed::SoundModules],
             _ => &[],
         }
     }
@@ -192,7 +199,16 @@ impl Grant {
             Self::ImageVariable { name, reference } => {
                 format!("Send the value of your variable {name} to a registry, in the image name {reference}")
             }
-            Self::UnpassedDevice { name } => format!("Let the box use the device {name} (devices are not passed yet; lbox asks again once they are)"),
+            Self::Desktop { server } => match server {
+                Desktop::Wayland => "Let the box open windows on your Wayland desktop and use its clipboard. \
+                    Some compositors also let it see your screen and type for you",
+                Desktop::Pipewire => "Let the box use PipeWire: play, and record your microphone, cameras and other programs",
+                Desktop::Pulseaudio => "Let the box use PulseAudio: play, and record your microphone and other programs",
+            }
+            .into(),
+            Self::Device { path } => format!("Let the box use the device {}{}", path.display(), devices::caution(path)),
+            Self::Gpu => "Let the box draw and compute on your GPUs".into(),
+            Self::HostGroups => "Let the box keep your groups, without which it cannot open a device that it asks for".into(),
             Self::SharedVolume { name, target, read_only } => format!(
                 "Let the box {} the volume {name}, which other projects share (mounted at {target})",
                 access(read_only)

@@ -34,6 +34,7 @@ pub const BINARY: &str = "/.lbox/lbox";
 struct Shared {
     children: Arc<Children>,
     extra_groups: Vec<String>,
+    host_groups: bool,
     login_variables: bool,
 }
 
@@ -45,8 +46,9 @@ pub fn run() -> Result<()> {
     supervisor.send(&prepared).context("the supervisor has gone")?;
     prepared?;
 
-    let Setup { extra_groups, login_variables, .. } = setup;
-    let shared = Arc::new(Shared { children: Children::start()?, extra_groups, login_variables });
+    let Setup { extra_groups, host_groups, login_variables, .. } = setup;
+    let shared =
+        Arc::new(Shared { children: Children::start()?, extra_groups, host_groups, login_variables });
     while let Ok((Order::Serve, sockets)) = supervisor.receive_with() {
         for socket in sockets {
             let shared = Arc::clone(&shared);
@@ -61,6 +63,10 @@ pub fn run() -> Result<()> {
 fn prepare(setup: &Setup) -> Result<()> {
     // Keeps this process's descriptors and memory from those that it starts.
     set_dumpable_behavior(DumpableBehavior::NotDumpable).context("cannot protect the init")?;
+    // The launcher still has them if another of the box's containers keeps them.
+    if !setup.host_groups {
+        rustix::thread::set_thread_groups(&[]).context("cannot drop the host's groups")?;
+    }
     setup.capabilities.limit_children()?;
     for limit in &setup.limits {
         limit.apply()?;

@@ -18,6 +18,8 @@ pub struct Setup {
     pub limits: Vec<Limit>,
     /// Groups that every process joins.
     pub extra_groups: Vec<String>,
+    /// Instead, they keep the host user's. No namespace of lbox's maps those, so it is all of them or none.
+    pub host_groups: bool,
     /// Mounts that must have arrived read-only.
     pub read_only: Vec<PathBuf>,
     /// Whether processes get `USER`, `LOGNAME` and `SHELL`, which the steps of a build do not.

@@ -57,8 +57,8 @@ impl<'a> Launch<'a> {
         command.envs(&process.env);
 
         let (uid, gid) = self.owner();
-        let groups =
-            account.groups.iter().filter(|gid| **gid < BOX_IDS).copied().map(Gid::from_raw).collect();
+        let groups = account.groups.iter().filter(|gid| **gid < BOX_IDS).copied().map(Gid::from_raw);
+        let groups = (!self.shared.host_groups).then(|| groups.collect());
         let directory = CString::new(process.directory.as_os_str().as_bytes()).context("bad folder name")?;
         lbox_sys::start_as(
             &mut command,

@@ -16,7 +16,10 @@ pub(super) fn restrictions(setup: &Setup) -> Result<()> {
     // The launcher's two, and the container's own.
     require(filters >= Some(3), "the seccomp filters are not in place")?;
     require(getpid().is_init(), "the box has no process namespace of its own")?;
-    require(getgroups().is_ok_and(|groups| groups.is_empty()), "the box has inherited groups")?;
+    require(
+        setup.host_groups || getgroups().is_ok_and(|groups| groups.is_empty()),
+        "the box has inherited groups",
+    )?;
 
     for path in setup.read_only.iter().map(AsRef::as_ref).chain([Path::new(BINARY)]) {
         let is_read_only = statvfs(path).is_ok_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY));

@@ -64,7 +64,9 @@ impl Trust {
         let mut outcome = Ok(());
         for dir in &dirs {
             if let (Some(record), Some(_), false) = (dir.record()?, Running::find(dir)?, chosen.is_empty()) {
-                output::notice("the running box keeps its mounts, variables and ports until `lbox stop`");
+                output::notice(
+                    "the running box keeps its mounts, devices, open windows, variables and ports until `lbox stop`",
+                );
                 outcome = outcome.and(start::refresh_network(context, dir, &record));
             }
         }

@@ -28,6 +28,7 @@ impl Starter<'_> {
         let is_hosts =
             |folder: &&PathBuf| !(plan.workspace.review && folder.starts_with(&plan.workspace.root));
         missing_folders.iter().filter(is_hosts).try_for_each(|folder| lbox_plan::create_folder(folder))?;
+        record.folder_id = lbox_plan::FileId::at(&self.folder);
         record.project.env_file_names.get_or_insert(env_file_names);
         record.service = plan.compose.as_ref().map(|compose| compose.own.name.clone());
         record
@@ -40,6 +41,7 @@ impl Starter<'_> {
                 output::notice(format!("not granted: {}", screen::brief(request)));
             }
         }
+        steward::desktop::point_out_absent(self.context, &plan);
         machine::check_access(&self.folder, &self.context.user).iter().for_each(output::advice);
         if is_new && record.image_id.is_none() {
             output::notice(
@@ -85,7 +87,8 @@ impl Starter<'_> {
     }
 
     fn start(&self, launch: &Launch) -> Result<Running> {
-        let (running, notices) = Running::start(&self.dir, launch, steward::spawn(self.context, launch)?)?;
+        let (running, notices) =
+            Running::start(&self.dir, &self.lock, launch, steward::spawn(self.context, launch)?)?;
         notices.iter().for_each(output::notice);
         Ok(running)
     }

@@ -66,6 +66,8 @@ fn sibling(
 ) -> Result<Sibling> {
     let user = options.user.iter().chain([&image.user]).find(|user| !user.is_empty());
     let working_dir = box_path::folder(options.workdir.as_ref().unwrap_or(&image.working_dir), "/")?;
+    let mounts = mounts::of_sibling(wishes, options, ledger)?;
+    let kernel = crate::Kernel { host_groups: mounts.host_groups, ..options.kernel.clone() };
     Ok(Sibling {
         member,
         hostname: network::plain_hostname(options.hostname.as_ref().unwrap_or(&service.name)),
@@ -73,8 +75,8 @@ fn sibling(
         extra_groups: options.groups.clone(),
         env: environment::of_sibling(image, options)?,
         command: MainCommand { argv: command(service, image), working_dir },
-        mounts: mounts::of_sibling(wishes, options, ledger)?,
-        kernel: kernel::secured(options.kernel.clone(), &options.security, ledger)?,
+        mounts: mounts.granted,
+        kernel: kernel::secured(kernel, &options.security, ledger)?,
         extra_hosts: Vec::new(),
     })
 }

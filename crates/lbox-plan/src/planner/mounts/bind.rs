@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::{Mounter, Wanted};
 use crate::error::Error;
-use crate::exposure::{exposed_by, holds_engine, is_agent, is_engine, is_of_display};
+use crate::exposure::{exposed_by, holds_engine, is_agent, is_engine, is_of_display, runtime_dirs};
+use crate::planner::desktop;
 use crate::planner::ledger::Phase;
-use crate::planner::options;
-use crate::{Grant, MountSource, Service, Source};
+use crate::{Desktop, Grant, Mount, MountSource, Service, Source, devices};
 
 impl Mounter<'_> {
     pub(super) fn bind(&mut self, wanted: &Wanted) -> Result<Option<MountSource>, Error> {
@@ -31,8 +31,14 @@ impl Mounter<'_> {
             false
         } else if path.starts_with(folder) || path == Path::new("/dev/null") {
             true
-        } else if path.starts_with("/dev") && !path.starts_with("/dev/shm") {
-            options::device(&path.to_string_lossy(), wanted.source, ledger);
+        } else if devices::is_in_dev(&path) {
+            self.devices.add(&path, &wanted.spec.target, wanted.spec.read_only, wanted.source, ledger);
+            false
+        } else if let Some((server, target)) = self.desktop_socket(wanted, &path) {
+            if desktop::is_given(server, wanted.source, ledger) {
+                let source = MountSource::Socket(Service::Desktop(server));
+                self.granted.push(Mount { source, target, read_only: false });
+            }
             false
         } else if is_of_display(&path) && !resolved.exists()? {
             ledger.notice(format!("{written} is not mounted: this computer has no such display"));
@@ -72,6 +78,19 @@ impl Mounter<'_> {
             && !self.is_sibling
             && ["/var/run/docker.sock", "/run/docker.sock"].contains(&target.as_str());
         (is_on && !is_there).then_some(MountSource::Socket(service))
+    }
+
+    /// The server that a project means, and where it expects the socket. The user's own mount of one is
+    /// taken as it is: it may be a nested compositor's.
+    fn desktop_socket(&self, wanted: &Wanted, path: &Path) -> Option<(Desktop, String)> {
+        let (target, host) = (&wanted.spec.target, self.ledger.host);
+        if wanted.source == Source::Settings || wanted.is_workspace {
+            None
+        } else if runtime_dirs(host).any(|folder| folder.join("pulse") == path) {
+            Some((Desktop::Pulseaudio, format!("{target}/native")))
+        } else {
+            desktop::server_at(path, host).map(|server| (server, target.clone()))
+        }
     }
 
     fn ask_for_bind(&self, wanted: &Wanted, path: &Path) -> bool {

@@ -11,6 +11,7 @@ use devcontainer_schema::MountKind;
 use lbox_base::Result;
 
 use self::wanted::{Wanted, last_for_each, others};
+use super::devices::Devices;
 use super::ledger::Ledger;
 use super::options::Options;
 use super::wishes::Wishes;
@@ -22,6 +23,8 @@ pub(super) struct Mounts {
     pub granted: Vec<Mount>,
     /// The places on the host where a box can make a symlink.
     pub writable: Vec<PathBuf>,
+    /// Whether a device needs the user's groups.
+    pub host_groups: bool,
 }
 
 pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts> {
@@ -41,11 +44,13 @@ pub(super) fn mounts(wishes: &Wishes<'_>, ledger: &Ledger<'_>) -> Result<Mounts>
             _ => mounter.add(&wanted)?,
         }
     }
+    mounter.devices.add_all(&wishes.options.devices, wishes.source_of_options(), ledger)?;
+    mounter.devices.add_wishes(wishes, ledger)?;
     Ok(mounter.finish()?)
 }
 
 /// A Compose service beside the dev container has only what it lists.
-pub(super) fn of_sibling(wishes: &Wishes<'_>, options: &Options, ledger: &Ledger<'_>) -> Result<Vec<Mount>> {
+pub(super) fn of_sibling(wishes: &Wishes<'_>, options: &Options, ledger: &Ledger<'_>) -> Result<Mounts> {
     let mut mounter = Mounter { is_sibling: true, ..Mounter::new(wishes, options, ledger) };
     let specs = options.mounts.iter().map(|spec| (spec.clone(), Source::Compose)).collect();
     for wanted in last_for_each(specs, ledger)? {
@@ -54,7 +59,8 @@ pub(super) fn of_sibling(wishes: &Wishes<'_>, options: &Options, ledger: &Ledger
         }
         mounter.add_of_service(wanted)?;
     }
-    Ok(mounter.finish()?.granted)
+    mounter.devices.add_all(&options.devices, Source::Compose, ledger)?;
+    Ok(mounter.finish()?)
 }
 
 struct Mounter<'a> {
@@ -65,11 +71,13 @@ struct Mounter<'a> {
     granted: Vec<Mount>,
     /// Every bind source that was looked at, granted or not.
     binds: Vec<Resolved>,
+    devices: Devices,
 }
 
 impl<'a> Mounter<'a> {
     fn new(wishes: &'a Wishes<'a>, options: &'a Options, ledger: &'a Ledger<'a>) -> Self {
-        Self { wishes, options, is_sibling: false, ledger, granted: Vec::new(), binds: Vec::new() }
+        let (granted, binds, devices) = Default::default();
+        Self { wishes, options, is_sibling: false, ledger, granted, binds, devices }
     }
 
     fn resolve(&self, written: &str) -> Result<Resolved, Error> {
@@ -125,7 +133,9 @@ impl<'a> Mounter<'a> {
                 self.granted.push(Mount { source, target: target.clone(), read_only: true });
             }
         }
+        self.granted.retain(|mount| self.devices.mounts.iter().all(|device| device.target != mount.target));
+        self.granted.append(&mut self.devices.mounts);
         self.granted.sort_by_key(|mount| box_path::depth(&mount.target));
-        Ok(Mounts { granted: self.granted, writable })
+        Ok(Mounts { granted: self.granted, writable, host_groups: self.devices.host_groups })
     }
 }

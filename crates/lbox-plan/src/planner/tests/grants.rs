@@ -184,17 +184,12 @@ fn tightening_is_free_and_the_flag_wins() {
 }
 
 #[test]
-fn devices_are_asked_for_and_missing_secrets_are_named() {
+fn missing_secrets_are_named() {
     let world = World::new();
     let project = world.with(json!({
-        "runArgs": ["--device=/dev/kvm", "--gpus", "all", "-v", "/dev/dri:/dev/dri"],
         "secrets": { "KEY": { "description": "For the\u{1b} API" } },
     }));
-    world.trust(&project);
-    let planned = world.plan(&project);
-    assert_eq!((planned.states(), planned.plan.mounts.len()), (vec![State::Approved; 3], 1));
-    assert!(planned.requests.iter().all(|request| request.description.contains("not passed yet")));
-    assert!(planned.says("/dev/kvm is not passed") && planned.says(r"(For the\u{1b} API)"));
+    assert!(world.plan(&project).says(r"(For the\u{1b} API)"));
 }
 
 #[test]

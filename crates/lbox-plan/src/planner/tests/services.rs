@@ -95,7 +95,7 @@ fn a_sibling_gets_nothing_of_the_host_without_a_grant() {
     world.write("home/outside.env", "X=canary-2");
     world.write("home/canary-3/file", "");
     world.write("home/canary-4", "");
-    let db = "db: {image: db, environment: [TOKEN], env_file: ../outside.env, secrets: [key], devices: [/dev/kvm], \
+    let db = "db: {image: db, environment: [TOKEN], env_file: ../outside.env, secrets: [key], devices: [/dev/ttyUSB99], \
               volumes: ['../canary-3:/in', 'all:/all'], ports: ['0.0.0.0:80-82:80-82']}";
     let project = world.with_services(
         &[APP, db, "near: {image: db, network_mode: host}"],
@@ -111,6 +111,27 @@ fn a_sibling_gets_nothing_of_the_host_without_a_grant() {
 
     world.trust(&project);
     assert_eq!(gifts.map(|gift| world.plan(&project).holds(gift)), [true; 7]);
+}
+
+#[test]
+fn a_service_can_ask_for_the_display_and_for_a_gpu_in_both_spellings() {
+    let world = World::new();
+    let window = "window: {image: db, volumes: ['/run/user/7/${WAYLAND_DISPLAY}:/tmp/display']}";
+    let project = world.with_services(&[APP, window], "");
+    assert_eq!(world.plan(&project).in_service("window", "/tmp/display"), None);
+    world.trust(&project);
+    let (planned, wayland) = (world.plan(&project), Service::Desktop(crate::Desktop::Wayland));
+    assert_eq!(planned.in_service("window", "/tmp/display"), Some(&MountSource::Socket(wayland)));
+    assert!(planned.plan.services.contains(&wayland));
+
+    let reserved = "deploy: {resources: {reservations: {devices: [{count: all, capabilities: [gpu]}]}}}";
+    for (spelling, is_wish) in [("gpus: all", true), (reserved, true), ("gpus: []", false)] {
+        let planned = world.plan(&world.with_services(&[APP, &format!("db: {{image: db, {spelling}}}")], ""));
+        // Which of the two depends on the computer that runs this.
+        let is_asked = planned.requests.iter().any(|request| request.grant == Grant::Gpu);
+        assert_eq!(is_asked || planned.says("asks for a GPU"), is_wish, "{spelling}");
+        assert!(!planned.says("honour"), "{:?}", planned.notices);
+    }
 }
 
 #[test]
