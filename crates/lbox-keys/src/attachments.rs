@@ -139,6 +139,15 @@ impl Keyring {
         })
     }
 
+    /// A project that was moved goes on seeing only the keys that it saw.
+    pub fn follow_project(&self, from: &Path, to: &Path) -> Result<()> {
+        let Visibility::Only(attached) = self.visibility(from)? else { return Ok(()) };
+        self.change(&self.attachments_path(), |all: &mut Attachments| {
+            all.set(to, Some(attached));
+            Ok(())
+        })
+    }
+
     fn attachments_path(&self) -> PathBuf {
         self.folder.join("attachments.json")
     }

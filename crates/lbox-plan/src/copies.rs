@@ -93,6 +93,14 @@ impl Copies {
         self.contents().files.iter().filter_map(change).collect()
     }
 
+    pub(crate) fn moved(&self, moved: &lbox_base::Move) -> Self {
+        let file = |(named, copy): (PathBuf, FileCopy)| {
+            (moved.of(&named), FileCopy { real: moved.of(&copy.real), ..copy })
+        };
+        let files = self.files().into_iter().map(file).collect();
+        Self(Arc::new(Mutex::new(Contents { files, age: self.age() })))
+    }
+
     fn contents(&self) -> MutexGuard<'_, Contents> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -31,6 +31,11 @@ impl Fingerprint {
         Ok(Self { digest: Walk::digest(&real), path: HostPath { named: named.into(), real } })
     }
 
+    pub(crate) fn moved(&self, moved: &lbox_base::Move) -> Self {
+        let path = HostPath { named: moved.of(&self.path.named), real: moved.of(&self.path.real) };
+        Self { path, digest: self.digest.clone() }
+    }
+
     /// What has become of it, safe to print. A link that leads elsewhere now is not followed.
     pub(crate) fn change(&self, project: &Path) -> Option<String> {
         let HostPath { named, real } = &self.path;

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use lbox_base::in_use::Lease;
 use lbox_base::{Context as _, Dirs, Report, Result};
 use lbox_image::Store;
 use lbox_keys::Keyring;
@@ -66,6 +67,11 @@ impl Context {
         Store::new(self.dirs.data.join("images"))
     }
 
+    /// Keeps `lbox gc` from the images that this command finds or makes, until it is dropped.
+    pub fn lease(&self) -> Result<Lease> {
+        Lease::take(&self.dirs)
+    }
+
     pub fn keyring(&self) -> Keyring {
         Keyring::new(&self.dirs, &self.user.home)
     }
@@ -108,8 +114,10 @@ impl Context {
     pub fn nearest_box(&self) -> Result<(BoxDir, Record)> {
         let label = self.label.as_deref();
         let (dir, record) = BoxDir::nearest(&self.dirs, &self.here, label)?.ok_or_else(|| {
-            Report::new(format!("{} has no box, and nor has any folder above it", self.here.display()))
-                .or_hint("`lbox up` makes one, and `lbox ls` lists those you have")
+            crate::moved::explain(self).unwrap_or_else(|| {
+                Report::new(format!("{} has no box, and nor has any folder above it", self.here.display()))
+                    .or_hint("`lbox up` makes one, and `lbox ls` lists those you have")
+            })
         })?;
         if dir.label() == label {
             return Ok((dir, record));

@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use lbox_base::{Context, Dirs, Report, Result, stored};
+use lbox_base::{Context, Dirs, Move, Report, Result, stored};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 use super::file::SettingsFile;
 use super::{names_folder, witness};
 use crate::NetMode;
 use crate::error::Error;
-use crate::host_path::Resolved;
+use crate::host_path::{Resolved, expand_home};
 
 /// A list under `network` in the settings.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,6 +92,29 @@ impl NetworkEditor<'_> {
         let new = folder.to_str().ok_or_else(|| Error::PathNotText(folder.into()))?;
         Ok(self.keys(document).pop().unwrap_or_else(|| Some(new.into())))
     }
+}
+
+/// Makes the table of a project under `projects` that of its new folder.
+pub(crate) fn rename_project(dirs: &Dirs, home: &Path, Move { from, to, .. }: &Move) -> Result<()> {
+    let new = to.to_str().ok_or_else(|| Error::PathNotText(to.clone()))?;
+    let renamed = edit(dirs, |document| {
+        let Some(projects) = document.get_mut("projects").and_then(Item::as_table_like_mut) else {
+            return Ok(false);
+        };
+        let is_old = |key: &&str| names_folder(key, home, from) || expand_home(Path::new(key), home) == *from;
+        let old: Vec<String> = projects.iter().map(|(key, _)| key).filter(is_old).map(Into::into).collect();
+        for key in &old {
+            if projects.contains_key(new) {
+                return Err(Report::new(format!("config.toml has settings for both {key} and {new}"))
+                    .or_hint("merge them by hand under the second, and run the command again"));
+            }
+            if let Some(table) = projects.remove(key) {
+                projects.insert(new, table);
+            }
+        }
+        Ok(!old.is_empty())
+    });
+    renamed.map(drop)
 }
 
 /// Writes the file back if `change` says that it changed something.

@@ -120,6 +120,18 @@ impl Decisions {
         self.keep(|_| false)
     }
 
+    /// Adds the answers of the same project in its former folder, where they then count no more.
+    pub(crate) fn take_over(&mut self, former: &mut Self) -> Result<()> {
+        self.update(|decisions| {
+            for decision in former.list() {
+                if decisions.iter().all(|own| own.grant != decision.grant) {
+                    decisions.push(decision.clone());
+                }
+            }
+        })?;
+        former.revoke_all()
+    }
+
     /// Call this before the box's first process starts.
     pub fn box_started(&mut self) -> Result<()> {
         self.keep(|decision| decision.answer != Answer::UntilBoxRuns)

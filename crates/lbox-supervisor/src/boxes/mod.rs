@@ -27,6 +27,8 @@
 //! <data>/volumes/ID/NAME/ and <data>/volumes/shared/NAME/
 //! ```
 
+mod leftovers;
+mod moved;
 mod record;
 mod runs;
 mod traces;
@@ -45,6 +47,7 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_plan::Project;
 use lbox_runtime::fs::{disk_usage, fd_path};
 use lbox_runtime::ids::Outer;
+pub use leftovers::Leftovers;
 pub use record::{PinnedImage, Record};
 pub use runs::{Homes, RUN_LABEL};
 
@@ -200,7 +203,20 @@ impl BoxDir {
         modified(&newer)
     }
 
-    pub(crate) fn project_volumes(&self) -> PathBuf {
+    /// The box's own config and hooks for one of the host's git folders.
+    pub(crate) fn git_store(&self, git_folder: &Path) -> PathBuf {
+        self.path().join("git").join(short_hash(git_folder.as_os_str().as_bytes(), HASH_DIGITS))
+    }
+
+    pub(crate) fn anonymous_volumes(&self, generation: u64) -> PathBuf {
+        self.files(generation).join("volumes")
+    }
+
+    pub(crate) fn sibling_volumes(&self) -> PathBuf {
+        self.path().join("service-volumes")
+    }
+
+    pub fn project_volumes(&self) -> PathBuf {
         self.data.join("volumes").join(if self.is_run() { self.project_id() } else { &self.id })
     }
 
@@ -279,13 +295,17 @@ impl BoxDir {
             lbox_workspace::watch::wait_for_end(&self.audit());
             return self.delete(&[self.path()]);
         };
+        self.delete(&self.stale(&record)?)
+    }
+
+    fn stale(&self, record: &Record) -> Result<Vec<PathBuf>> {
         let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
         let stale = generations
             .map(|name| self.path().join(name))
             .filter(|path| *path != self.files(record.generation));
         let logs = self.path().join(SERVICE_LOGS);
         let gone = names_in(&logs)?.into_iter().filter(|name| !record.service_images.contains_key(name));
-        self.delete(&stale.chain(gone.map(|name| logs.join(name))).collect::<Vec<_>>())
+        Ok(stale.chain(gone.map(|name| logs.join(name))).collect())
     }
 
     /// Deletes the box, once it has stopped. Its project's named volumes stay.

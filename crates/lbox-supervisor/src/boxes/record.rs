@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lbox_base::stored::Stored;
 use lbox_base::{Report, Result};
-use lbox_plan::Project;
+use lbox_plan::{FileId, Project};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct Record {
     pub name: String,
     /// The configuration as it was when the box was made. Edits to the file count after a rebuild.
     pub project: Project,
+    /// The project's folder at the last start, by which it is known again after a move.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder_id: Option<FileId>,
     /// The image as the user named it, or `host`.
     pub image: String,
     /// `None` for the host image.

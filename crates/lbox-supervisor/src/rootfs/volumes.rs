@@ -107,8 +107,8 @@ impl<'a> Volumes<'a> {
 
     fn folder(&self, scope: VolumeScope) -> PathBuf {
         match scope {
-            VolumeScope::Anonymous => self.dir.files(self.launch.record.generation).join("volumes"),
-            VolumeScope::Sibling => self.dir.path().join("service-volumes"),
+            VolumeScope::Anonymous => self.dir.anonymous_volumes(self.launch.record.generation),
+            VolumeScope::Sibling => self.dir.sibling_volumes(),
             VolumeScope::Project => self.dir.project_volumes(),
             VolumeScope::Home => Homes(&self.launch.dirs).path(),
             VolumeScope::Shared => self.launch.dirs.data.join("volumes/shared"),

@@ -89,6 +89,16 @@ impl Store {
         })
     }
 
+    /// Takes the secrets of the same project in its former folder.
+    pub fn take_over(&self, former: &Self) -> Result<()> {
+        let secrets = former.entries()?;
+        if secrets.is_empty() {
+            return Ok(());
+        }
+        self.change(|entries| *entries = secrets.into_iter().chain(std::mem::take(entries)).collect())?;
+        former.change(Entries::clear)
+    }
+
     /// Tells whether it was there.
     pub fn remove(&self, name: &str) -> Result<bool> {
         self.change(|entries| entries.remove(name).is_some())

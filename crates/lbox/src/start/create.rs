@@ -18,6 +18,7 @@ use crate::{images, output, ssh};
 impl Starter<'_> {
     /// Makes a box with new files. Any older one is replaced only once the new one has started.
     pub fn create(&self, project: Project, flags: GrantFlags, build: BuildFlags) -> Result<Remote> {
+        let _lease = self.context.lease()?;
         let project = self.placed(project);
         let was_running = Running::find(&self.dir)?.is_some();
         self.replace(project, flags, build).inspect_err(|_| {
@@ -54,6 +55,7 @@ impl Starter<'_> {
             project,
             image: base.name.clone(),
             image_id: base.id(),
+            folder_id: None,
             service: None,
             service_images: base.pinned_siblings(),
             writable: self

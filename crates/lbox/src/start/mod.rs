@@ -34,7 +34,7 @@ pub use trial::trial;
 use crate::build::BuildFlags;
 use crate::context::Context;
 use crate::process::Remote;
-use crate::{output, record};
+use crate::{moved, output, record};
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ pub struct Starter<'a> {
     dir: BoxDir,
     /// The box as it is now, if there is one.
     pub record: Option<Record>,
-    _lock: File,
+    lock: File,
 }
 
 pub fn lock(dir: &BoxDir) -> Result<File> {
@@ -61,8 +61,16 @@ impl<'a> Starter<'a> {
     /// For a box that may not be the one that `--name` chose.
     fn at(context: &'a Context, dir: BoxDir, folder: PathBuf) -> Result<Self> {
         let host = context.host(&folder)?;
-        let _lock = lock(&dir)?;
-        Ok(Self { context, folder, host, record: dir.record()?, dir, _lock })
+        let lock = lock(&dir)?;
+        let record = dir.record()?;
+        match &record {
+            None => moved::refuse_new_box(context, &folder)?,
+            Some(record) if moved::is_astray(context, &dir, record) => {
+                return Err(moved::folder_is_gone(record));
+            }
+            Some(_) => {}
+        }
+        Ok(Self { context, folder, host, record, dir, lock })
     }
 
     /// Creates the box, or starts it as it was made. Tells of any changes to its configuration.
@@ -101,27 +109,27 @@ impl<'a> Starter<'a> {
     /// The running box, unless it still shows a folder that has been replaced, as by a fresh clone,
     /// or shows it in the other mode.
     fn find_current(&self, review: bool) -> Result<Option<Running>> {
-        match Running::find(&self.dir)? {
-            Some(running) if !running.describe()?.shows(&self.folder) => {
+        match Running::find_described(&self.dir)? {
+            Some((running, description)) if !description.shows(&self.folder) => {
                 output::notice(
                     "the project's folder was replaced while the box ran, so the box starts again",
                 );
                 running.stop().map(|()| None)
             }
-            Some(running) if running.describe()?.plan.workspace.review != review => {
+            Some((running, description)) if description.plan.workspace.review != review => {
                 let change = if review { "enter" } else { "leave" };
                 output::notice(format!("the box starts again, to {change} review mode"));
                 running.stop().map(|()| None)
             }
-            found => Ok(found),
+            found => Ok(found.map(|(running, _)| running)),
         }
     }
 
     /// Starts a stopped box as last approved, asking nothing and running nothing on the host.
     pub fn resume(&self) -> Result<Remote> {
         let record = self.record.clone().ok_or_else(|| Report::new("the box has just been removed"))?;
-        if let Some(running) = Running::find(&self.dir)? {
-            return Remote::new(self.dir.clone(), record, running);
+        if let Some(remote) = Remote::find(&self.dir, &record)? {
+            return Ok(remote);
         }
         let base = Base::of_record(self.context, &self.host, &record)?;
         let grants = Grants::load(&record.project, &self.host, GrantFlags::default())?;
@@ -163,9 +171,11 @@ impl<'a> Starter<'a> {
 
 /// The running box. A stopped one is started as last approved.
 pub fn connect(context: &Context, (dir, record): (BoxDir, Record)) -> Result<Remote> {
-    if let Some(running) = Running::find(&dir)? {
-        let remote = Remote::new(dir, record, running)?;
+    if let Some(remote) = Remote::find(&dir, &record)? {
         if !remote.description.shows(&remote.record.project.folder) {
+            if moved::is_astray(context, &remote.dir, &remote.record) {
+                return Err(moved::folder_is_gone(&remote.record));
+            }
             let report =
                 Report::new("the project's folder was replaced, and the box still shows the old one");
             return Err(report.or_hint("`lbox up` starts it again"));
@@ -196,6 +206,17 @@ pub fn next_plan(context: &Context, record: &Record) -> Result<Plan> {
     let host = context.host(&record.project.folder)?;
     let base = Base::of_record(context, &host, record)?;
     Ok(Grants::load(&record.project, &host, GrantFlags::default())?.plan(&base.facts)?.plan)
+}
+
+/// The box's volumes, in an order that does not depend on its folder, which need not exist.
+pub fn volumes(
+    context: &Context,
+    host: &Host,
+    record: &Record,
+    decisions: &lbox_plan::Decisions,
+) -> Result<Vec<lbox_plan::Volume>> {
+    let base = Base::of_record(context, host, record)?;
+    Ok(lbox_plan::survey(&record.project, Some(&base.facts), host, decisions)?.volumes)
 }
 
 /// The part of a Plan that only a restart can change.

@@ -33,6 +33,7 @@ impl Throwaway {
         let (host, dir) = (context.host(&project.folder)?, BoxDir::of_project(&context.dirs, &project));
 
         let mut asking = Grants::load(&project, &host, GrantFlags { trust, without_grants: false })?;
+        let _lease = context.lease()?;
         let reference = project.image.as_deref().filter(|image| *image != lbox_plan::HOST_IMAGE);
         let base = Base::get(context, &host, reference.map(str::parse).transpose()?.as_ref())?;
         let folder_name = box_name(&project.folder.file_name().unwrap_or_default().to_string_lossy());
@@ -41,6 +42,7 @@ impl Throwaway {
             project: project.clone(),
             image: base.name.clone(),
             image_id: base.id(),
+            folder_id: None,
             service: None,
             service_images: Default::default(),
             writable: Default::default(),
@@ -50,7 +52,7 @@ impl Throwaway {
 
         let started = asking.settle(Some(&base.facts)).and_then(|_| {
             let (folder, host, dir) = (project.folder.clone(), host.clone(), dir.clone());
-            let starter = Starter { context, folder, host, record: None, _lock: dir.claim()?, dir };
+            let starter = Starter { context, folder, host, record: None, lock: dir.claim()?, dir };
             // Unlike `asking`, these never forget the answers that only the project's own box needs.
             starter.launch(record, base, Grants::load(&project, &starter.host, GrantFlags::default())?, false)
         });

@@ -38,6 +38,7 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         project,
         image: base.name,
         image_id: None,
+        folder_id: None,
         service: None,
         service_images: Default::default(),
         writable: Default::default(),
@@ -56,5 +57,5 @@ pub fn trial(context: &Context, scratch: &Path) -> Result<()> {
         avoid_id_mapping: false,
     };
     let (_steward, theirs) = Channel::pair().context("cannot make a socket pair")?;
-    Running::start(&dir, &launch, theirs)?.0.stop()
+    Running::start(&dir, &dir.lock(|| ())?, &launch, theirs)?.0.stop()
 }

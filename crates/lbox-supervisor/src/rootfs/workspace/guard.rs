@@ -75,11 +75,10 @@ fn guard_folder(site: Site<'_>, tree: &Folder, git: &Path, notices: &mut Vec<Str
 
 /// The worktree's own folder is a second filter, since the rules keep `worktrees` private.
 fn guard_linked(site: Site<'_>, tree: &Folder, notices: &mut Vec<String>) -> Result<()> {
-    let Some(Linked { common, own, .. }) = Linked::find(tree, &site.launch.plan.workspace.root) else {
-        return Ok(());
-    };
+    let Some(linked) = Linked::find(tree, &site.launch.plan.workspace.root) else { return Ok(()) };
+    let Linked { common, own, .. } = &linked;
     let step = || format!("cannot open {}", common.display());
-    let real = Folder::open(&common).with_context(step)?;
+    let real = Folder::open(common).with_context(step)?;
     if fstat(&real).with_context(step)?.st_uid != 0 {
         notices.push(format!("the box has no repository: its user would not own {}", common.display()));
         return Ok(());
@@ -92,15 +91,51 @@ fn guard_linked(site: Site<'_>, tree: &Folder, notices: &mut Vec<String>) -> Res
         }
     };
     let is_review = site.launch.plan.workspace.review;
-    let real = if is_review { review::over_main_repository(&common, site.dir, site.stage)? } else { real };
-    let own_real = real.child(&own).with_context(step)?;
-    let private = seed::seed(&real, &store(site, &common), notices)?;
-    let own_private = seed::seed(&own_real, &store(site, &common.join(&own)), notices)?;
-    private.ensure(&own).context("cannot make a place for the worktree")?;
+    let real = if is_review { review::over_main_repository(common, site.dir, site.stage)? } else { real };
+    let own_real = real.child(own).with_context(step)?;
+    let private = seed::seed(&real, &store(site, common), notices)?;
+    let own_private = seed::seed(&own_real, &store(site, &common.join(own)), notices)?;
+    private.ensure(own).context("cannot make a place for the worktree")?;
     seed::lock_worktree(&own_private)?;
+    redirect_submodules(site, &linked, &own_real, &own_private)?;
     let place = site.stage.dir(MAIN)?;
     serve(&place, device, real, private)?;
     serve(&place.join(own), own_device, own_real, own_private)
+}
+
+/// A submodule and its git folder name each other by relative paths, which lead nowhere once the worktree
+/// shows at another place.
+fn redirect_submodules(site: Site<'_>, linked: &Linked, real: &Folder, private: &Folder) -> Result<()> {
+    let (plan, own) = (&site.launch.plan, linked.common.join(&linked.own));
+    let Some((shown, _)) = workspace_in_box(plan) else { return Ok(()) };
+    let tree = Folder::open(site.view.path()).context("cannot open the workspace")?;
+    for (number, (git, place)) in layout::submodules(real, &own, &plan.workspace.root).iter().enumerate() {
+        let pointer = place.join(GIT);
+        if tree.kind(&pointer) != Some(FileType::RegularFile) {
+            continue;
+        }
+        seed::set_work_tree(private, git, &shown.join(place))?;
+        let step = || format!("cannot redirect {}", pointer.display());
+        let target = linked.common_seen_from(&shown).join(&linked.own).join(git);
+        let file = site.stage.dir("git-pointers")?.join(number.to_string());
+        fs::write(&file, format!("gitdir: {}\n", target.display())).with_context(step)?;
+        Mount::bind(&file)?
+            .read_only()?
+            .attach(tree.entry(&pointer).with_context(step)?)
+            .with_context(step)?;
+    }
+    Ok(())
+}
+
+/// Where the dev container has the workspace, and whether read-only.
+fn workspace_in_box(plan: &Plan) -> Option<(PathBuf, bool)> {
+    plan.mounts.iter().find_map(|mount| match &mount.source {
+        MountSource::Bind(source) => Some((
+            Path::new(&mount.target).join(plan.workspace.root.strip_prefix(source).ok()?),
+            mount.read_only,
+        )),
+        _ => None,
+    })
 }
 
 /// Adds a linked worktree's main repository to the dev container's `mounts`, if [`mount`] has prepared it.
@@ -110,13 +145,8 @@ pub(in crate::rootfs) fn add_main_repository(plan: &Plan, stage: &Stage, mounts:
         return Ok(());
     }
     let linked = Folder::open(root).ok().and_then(|tree| Linked::find(&tree, root));
-    let shown = plan.mounts.iter().find_map(|mount| match &mount.source {
-        MountSource::Bind(source) => Some((mount, root.strip_prefix(source).ok()?)),
-        _ => None,
-    });
-    if let Some((linked, (workspace, below))) = linked.zip(shown) {
-        let target = linked.common_seen_from(&Path::new(&workspace.target).join(below));
-        mounts.add(target.to_string_lossy().into(), Mount::bind(&place)?, workspace.read_only);
+    if let Some((linked, (shown, read_only))) = linked.zip(workspace_in_box(plan)) {
+        mounts.add(linked.common_seen_from(&shown).to_string_lossy().into(), Mount::bind(&place)?, read_only);
     }
     Ok(())
 }

@@ -46,6 +46,9 @@ impl Ls {
         let mut entries = Vec::new();
         for (dir, record) in context.boxes()? {
             let running = Running::find(&dir)?;
+            if !dir.is_run() && crate::moved::is_astray(context, &dir, &record) {
+                output::advice(&crate::moved::folder_is_gone(&record));
+            }
             entries.push(Entry {
                 name: record.name,
                 status: if running.is_some() { "running" } else { "stopped" },
