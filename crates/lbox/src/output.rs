@@ -11,6 +11,7 @@ use serde::Serialize;
 const RED: &str = "1;31";
 const YELLOW: &str = "1;33";
 const CYAN: &str = "1;36";
+const FULL_DISK: &str = "make room on the disk, and run the command again; `lbox gc` frees what no box uses";
 
 pub fn has_color() -> bool {
     let is_dumb = env::var_os("TERM").is_some_and(|term| term == "dumb");
@@ -34,7 +35,13 @@ pub fn advice(report: &Report) {
 
 pub fn error(report: &Report) {
     labelled("error", RED, report);
-    if let Some(hint) = &report.hint {
+    // Any step can meet a full disk, and its own hint would mislead then.
+    let is_full = ["No space left on device (os", "quota exceeded (os"]
+        .iter()
+        .any(|cause| report.message.contains(cause))
+// The kernel has the same error for too many namespaces.
+&& !report.message.contains("namespace");
+    if let Some(hint) = is_full.then_some(FULL_DISK).or(report.hint.as_deref()) {
         labelled("hint", CYAN, hint);
     }
 }

@@ -75,6 +75,18 @@ impl Overlay<'_> {
                  ext4, XFS or Btrfs; set XDG_DATA_HOME to move it",
             )
         })?;
+        self.upper.iter().try_for_each(|upper| refuse_read_only(&target, upper.work))?;
         Root::open(&target)
     }
+}
+
+/// If the kernel cannot make its folder in `work`, as on a full disk, it mounts read-only and says nothing.
+fn refuse_read_only(mounted: &Path, work: &Path) -> Result<()> {
+    let flags = rustix::fs::statvfs(mounted).context("cannot look at an overlay filesystem")?.f_flag;
+    if !flags.contains(rustix::fs::StatVfsMountFlags::RDONLY) {
+        return Ok(());
+    }
+    let step = format!("the kernel cannot write in {}", work.display());
+    std::fs::create_dir_all(work.join("work")).context(&step)?;
+    Err(Report::new(step).or_hint("see that the disk has room, and run the command again"))
 }

@@ -7,7 +7,6 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_engine::{SOCKET, STORE};
 use lbox_plan::{MountSource, Plan, SOCKETS_DIR, Service};
 use lbox_runtime::fs::{Mount, Overlay, Root, Stage, Upper};
-use lbox_runtime::init::{BINARY, OWN_DIR};
 use rustix::fs::OFlags;
 
 use crate::boxes::{BoxDir, remove_all};
@@ -45,6 +44,7 @@ pub(super) fn assemble(
     Dirs::create_private(&work)?;
     std::fs::create_dir(&changes).context("cannot create the engine's root")?;
     let layers = source.layers.as_deref().unwrap_or_default();
+    lbox_base::in_use::hold(layers);
     let root =
         Overlay { layers, upper: Some(Upper { changes: &changes, work: &work }) }.mount(stage, "engine")?;
 
@@ -54,7 +54,8 @@ pub(super) fn assemble(
         read_only.extend(host_image::mount_for_engine(&root)?);
     }
     let owner = dev.ids.in_outer(0, 0);
-    System::of(plan, dev.ids).mount(&root, stage)?;
+    let system = System::of(plan, dev.ids);
+    system.mount(&root, stage)?;
     // An image's own `/etc/containers` is meant for other uses.
     for path in ["/etc/containers", "/run", "/var/cache"] {
         root.mount_over(path, &Mount::tmpfs(owner, 0o755, None, true)?)?;
@@ -68,7 +69,8 @@ pub(super) fn assemble(
     root.write(policy, content, 0o644)?;
 
     let shared = shared_paths(plan, dev);
-    mount_own_dir(&root, source, dev, &shared)?;
+    // Not the dev container's mount of the binary: once an upgrade has replaced that file, it cannot be bound.
+    system.mount_own_dir(&root, || fill_own_dir(&root, source, dev, &shared))?;
     for path in &shared {
         root.mount(path, &from_box(dev, path)?)?;
     }
@@ -76,11 +78,8 @@ pub(super) fn assemble(
     Ok((root, read_only))
 }
 
-fn mount_own_dir(root: &Root, source: &EngineSource, dev: &Rootfs, shared: &[String]) -> Result<()> {
-    root.mount_over(OWN_DIR, &Mount::tmpfs(dev.ids.in_outer(0, 0), 0o755, None, true)?)?;
-    for path in [BINARY, SOCKETS_DIR] {
-        root.mount_over(path, &from_box(dev, path)?)?;
-    }
+fn fill_own_dir(root: &Root, source: &EngineSource, dev: &Rootfs, shared: &[String]) -> Result<()> {
+    root.mount_over(SOCKETS_DIR, &from_box(dev, SOCKETS_DIR)?)?;
     for (prefix, name) in source.prefix.iter().flat_map(|prefix| PREFIX_PARTS.map(|name| (prefix, name))) {
         // A link could lead anywhere on the host.
         let part = prefix.join(name);
@@ -93,7 +92,7 @@ fn mount_own_dir(root: &Root, source: &EngineSource, dev: &Rootfs, shared: &[Str
     for furnishings in [&source.furnishings[..], &socket] {
         furnishings::place(root, furnishings, &mut Vec::new())?;
     }
-    Root::open(&root.path().join(&OWN_DIR[1..]))?.make_read_only()
+    Ok(())
 }
 
 /// The dev container's own mount of this path, with all below it, and as read-only as it is there.
@@ -110,9 +109,11 @@ fn shared_paths(plan: &Plan, dev: &Rootfs) -> Vec<String> {
         mounts.chain([plan.workspace_folder.clone(), dev.account.home.clone(), "/tmp".into()]).collect();
     let overlaps =
         |path: &str, own: &str| Path::new(path).starts_with(own) || Path::new(own).starts_with(path);
+    // The kernel does not bind a file that the host has deleted or replaced since.
+    let is_linked = |file| rustix::fs::fstat(file).is_ok_and(|file| file.st_nlink > 0);
     paths.retain(|path| {
         !UNSHARED.iter().chain(host_image::ENGINES_USR).any(|own| overlaps(path, own))
-            && dev.root.open_at(path, OFlags::PATH).is_ok()
+            && dev.root.open_at(path, OFlags::PATH).is_ok_and(is_linked)
     });
     paths.push("/dev/shm".into());
     paths.sort_by(|one, other| Path::new(one).cmp(Path::new(other)));

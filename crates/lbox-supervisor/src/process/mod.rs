@@ -43,7 +43,8 @@ pub fn run() -> Result<()> {
 
 fn start(launch: Launch, steward: Channel) -> Result<(serve::Supervisor, Vec<String>)> {
     let outer = Outer::for_current_user(&launch.dirs.data)?;
-    let claim = Claim::begin(&format!("lbox box {}", launch.record.name), &launch.plan.caps);
+    let title = format!("lbox box {}", launch.record.name);
+    let claim = Claim::begin_stopped_by(serve::SCOPE_STOP as i32, &title, &launch.plan.caps);
     // Only host root can map the ids of a host filesystem, and nobody else can bind before U0.
     let for_root = outer.root_mount_maps().map(|maps| Binds::open_for_root(&launch, &maps)).transpose()?;
     outer.enter()?;

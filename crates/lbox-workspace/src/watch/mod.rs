@@ -18,7 +18,7 @@ mod watcher;
 use std::fs::{self, File};
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use lbox_audit::Event;
 use lbox_base::stored::Stored;
@@ -51,7 +51,7 @@ pub fn run(order: Order, audit: &Path, stopped: BorrowedFd<'_>) -> Result<()> {
     let earlier = compare_unfinished(audit);
     let is_hurried = order.is_hurried;
     let (workspace, state) = (order.workspace.clone(), State::new(order));
-    let mut watcher = state.save(&audit.with_file_name(STATE)).and_then(|()| Watcher::new(state, audit));
+    let mut watcher = save_first(&state, audit, stopped).and_then(|()| Watcher::new(state, audit));
     let watched = watcher.as_mut().map_err(|report| report.clone()).and_then(|it| it.follow(stopped));
     if let Err(report) = &watched {
         let reason = format!("it ended early ({report})");
@@ -65,6 +65,17 @@ pub fn run(order: Order, audit: &Path, stopped: BorrowedFd<'_>) -> Result<()> {
         std::mem::forget(lock);
     }
     watched.and(earlier)
+}
+
+/// A box can start on a full disk, and must not go unwatched once there is room. Until then, ctimes stand in.
+fn save_first(state: &State, audit: &Path, stopped: BorrowedFd<'_>) -> Result<()> {
+    let save = || state.save(&audit.with_file_name(STATE));
+    while save().is_err() {
+        if watcher::wait(&[stopped], Some(Duration::from_secs(1))) {
+            return save();
+        }
+    }
+    Ok(())
 }
 
 /// Whether a watcher is still at work, which it is for a moment after its box has stopped.

@@ -196,7 +196,7 @@ fn everything() -> BTreeSet<PathBuf> {
 }
 
 /// Whether any of them is readable or closed.
-fn wait(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> bool {
+pub(super) fn wait(sources: &[BorrowedFd<'_>], limit: Option<Duration>) -> bool {
     let mut sources: Vec<_> = sources.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
     let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
     poll(&mut sources, limit.as_ref()).is_ok_and(|ready| ready > 0)
