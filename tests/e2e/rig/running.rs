@@ -78,7 +78,8 @@ impl Running {
         Some(self.so_far(exit_code(status)))
     }
 
-    fn is_silent(&self) -> bool {
+    /// Whether it has closed both streams, as it does when it ends.
+    pub fn is_silent(&self) -> bool {
         self.stdout.has_ended() && self.stderr.has_ended()
     }
 
