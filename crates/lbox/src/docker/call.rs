@@ -85,9 +85,12 @@ pub enum SystemVerb {
 
 #[derive(Debug, Subcommand)]
 pub enum ContextVerb {
+    /// List the only context
     #[command(alias = "list")]
     Ls(Listing),
+    /// Print its name
     Show,
+    /// Describe it
     Inspect {
         #[command(flatten)]
         format: Format,

@@ -21,7 +21,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use answer::Answer;
-use call::Call;
+pub use call::Call;
 use clap::Parser;
 use clap::error::ErrorKind;
 use lbox_base::{Report, Result};
