@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::{env, fs};
 
+use lbox_base::text;
+
 /// Families of distributions that differ in how packages are installed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Distro {
@@ -65,15 +67,26 @@ pub fn user_namespaces() -> String {
         set("kernel.unprivileged_userns_clone=1")
     } else if is("kernel.apparmor_restrict_unprivileged_userns", "1") {
         let lbox = env::current_exe().unwrap_or_else(|_| "lbox".into());
+        let file = format!("/etc/apparmor.d/{}", apparmor_name(&lbox));
         let lbox = lbox.to_string_lossy().replace('\'', r"'\''");
         format!(
             "AppArmor restricts user namespaces here (kernel.apparmor_restrict_unprivileged_userns). \
              Install lbox's profile for this binary:\n\
-             '{lbox}' doctor --apparmor-profile | sudo tee /etc/apparmor.d/lbox \
-             && sudo apparmor_parser -r /etc/apparmor.d/lbox"
+             '{lbox}' doctor --apparmor-profile | sudo tee {file} && sudo apparmor_parser -r {file}"
         )
     } else {
         "something forbids user namespaces here; inside a container or a sandbox, run lbox on its host".into()
+    }
+}
+
+/// Where the .deb puts the binary, as the profile in `packaging` says.
+const PACKAGED: &str = "/usr/bin/lbox";
+
+/// A name for each path, so that the profile of one installation does not replace another's.
+fn apparmor_name(binary: &Path) -> String {
+    match binary.to_string_lossy() {
+        path if path == PACKAGED => "lbox".into(),
+        path => format!("lbox-{}", text::short_hash(&*path, 8)),
     }
 }
 
@@ -86,7 +99,10 @@ pub fn apparmor_profile(binary: &Path) -> String {
         }
         pattern.push(c);
     }
-    include_str!("../../../../packaging/apparmor/lbox").replace("/usr/bin/lbox", &pattern)
+    include_str!("../../../../packaging/apparmor/lbox").replace(
+        &format!("profile lbox \"{PACKAGED}\""),
+        &format!("profile {} \"{pattern}\"", apparmor_name(binary)),
+    )
 }
 
 #[cfg(test)]
@@ -106,8 +122,18 @@ mod tests {
     }
 
     #[test]
+    fn each_installation_has_a_profile_of_its_own() {
+        let names = [PACKAGED, "/usr/local/bin/lbox", "/home/a/.cargo/bin/lbox"].map(|path| {
+            let name = apparmor_name(path.as_ref());
+            assert!(apparmor_profile(path.as_ref()).contains(&format!("profile {name} \"{path}\"")));
+            name
+        });
+        assert!(names[0] == "lbox" && names[1] != names[0] && names[2] != names[1], "{names:?}");
+    }
+
+    #[test]
     fn the_profile_matches_one_path_literally() {
         let profile = apparmor_profile(Path::new("/opt/my tools/{a,b}*/lbox"));
-        assert!(profile.contains(r#"profile lbox "/opt/my tools/\{a,b\}\*/lbox" flags"#), "{profile}");
+        assert!(profile.contains(r#" "/opt/my tools/\{a,b\}\*/lbox" flags"#), "{profile}");
     }
 }
