@@ -7,6 +7,7 @@ use cgroups_rs::fs::hierarchies::{UNIFIED_MOUNTPOINT, is_cgroup2_unified_mode};
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Report, Result};
 use lbox_plan::Resources;
+use rustix::process::Signal;
 
 use crate::systemd::{Manager, Request};
 use crate::{Cgroup, folder};
@@ -24,6 +25,11 @@ enum Way {
 impl Claim {
     /// Call it on the host, in a process with one thread. `title` is what `systemctl` shows.
     pub fn begin(title: &str, caps: &Resources) -> Self {
+        Self::begin_stopped_by(Signal::TERM.as_raw(), title, caps)
+    }
+
+    /// To stop the scope, as at shutdown, systemd sends this signal to every process in it.
+    pub fn begin_stopped_by(signal: i32, title: &str, caps: &Resources) -> Self {
         let begin = || {
             if !is_cgroup2_unified_mode() {
                 return Err(Report::new("this computer does not use cgroup v2").or_hint(
@@ -34,7 +40,7 @@ impl Claim {
             let unique = short_hash(format!("{:?}", std::time::SystemTime::now()), 8);
             let name = format!("{}{}-{unique}", folder::PREFIX, std::process::id());
             match Manager::find() {
-                Ok(manager) => manager.ask(&format!("{name}.scope"), title, caps).map(Way::Scope),
+                Ok(manager) => manager.ask(&format!("{name}.scope"), title, caps, signal).map(Way::Scope),
                 Err(absence) => folder::make(&name).unwrap_or(Err(absence)).map(Way::Folder),
             }
         };

@@ -54,11 +54,12 @@ impl Manager {
     }
 
     /// Asks for a scope around this process. zbus starts threads, so a child does the talking.
-    pub fn ask(self, unit: &str, title: &str, caps: &Resources) -> Result<Request> {
+    pub fn ask(self, unit: &str, title: &str, caps: &Resources, stop_signal: i32) -> Result<Request> {
         let mut properties = vec![
             ("Description", Value::from(title.to_owned())),
             ("PIDs", vec![std::process::id()].into()),
             ("Delegate", true.into()),
+            ("KillSignal", stop_signal.into()),
             ("CollectMode", "inactive-or-failed".into()),
         ];
         // systemd's own default suits the size of the computer, so it gives way only to the user's choice.

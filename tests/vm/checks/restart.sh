@@ -2,8 +2,14 @@
 # A box through a logout and a reboot.
 
 leaves_marks() {
+    git init --quiet --initial-branch main
+    cat >server <<'END'
+trap 'sleep 2; cat .git/HEAD >>farewell 2>&1; exit' TERM
+sleep 9999 &
+wait
+END
     lbox up
-    lbox exec -- sh -c 'echo kept >~/note; sleep 9999 >/dev/null 2>&1 &'
+    lbox exec -- sh -c 'echo kept >~/note; sh server >/dev/null 2>&1 &'
 }
 
 project lasting
@@ -17,7 +23,8 @@ logout)
     continue_after reboot
     ;;
 reboot)
-    check 'after a reboot it is listed as stopped' says 'lasting.*stopped' lbox ls
+    check 'at shutdown its processes had time to end, and the git guard' prints 'ref: refs/heads/main' cat farewell
+    check 'after the reboot it is listed as stopped' says 'lasting.*stopped' lbox ls
     check 'it starts again with its files' prints kept lbox exec -- cat /home/dev/note
     ;;
 esac

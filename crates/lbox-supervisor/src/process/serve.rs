@@ -50,8 +50,12 @@ pub(super) struct Supervisor {
     pub _held: (File, Option<Network>),
 }
 
+/// What systemd sends to all of the box's processes at shutdown. The others ignore it, so they are stopped
+/// in order, and still have the gateway and the git guard meanwhile.
+pub(super) const SCOPE_STOP: Signal = Signal::SIGURG;
+
 pub(super) fn catch_signals() -> Result<SignalFd> {
-    let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT]);
+    let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, SCOPE_STOP]);
     signals.thread_block().context("cannot block signals")?;
     SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
         .context("cannot catch signals")
