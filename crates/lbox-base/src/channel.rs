@@ -103,7 +103,9 @@ impl Channel {
 }
 
 fn too_large() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "message too large")
+    let size = crate::text::size(MAX_MESSAGE.into());
+    let message = format!("the message is larger than the limit of {size} and {MAX_FDS} descriptors");
+    io::Error::new(io::ErrorKind::InvalidData, message)
 }
 
 impl From<UnixStream> for Channel {
@@ -154,5 +156,6 @@ mod tests {
         hostile.write_all(&u32::MAX.to_le_bytes()).unwrap();
         let error = Channel::from(ours).receive::<String>().unwrap_err();
         assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+        assert!(error.to_string().contains("limit of 16 MiB"), "{error}");
     }
 }

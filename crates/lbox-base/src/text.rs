@@ -54,6 +54,15 @@ fn is_invisible(c: char) -> bool {
     matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
+/// A limit in the largest unit that gives it exactly, as "4 MiB".
+pub fn size(bytes: u64) -> String {
+    let units = [(30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|(shift, _)| bytes > 0 && bytes.trailing_zeros() >= *shift) {
+        Some((shift, unit)) => format!("{} {unit}", bytes >> shift),
+        None => format!("{bytes} bytes"),
+    }
+}
+
 /// The first `digits` hexadecimal digits of the SHA-256 of `data`, for naming things.
 pub fn short_hash(data: impl AsRef<[u8]>, digits: usize) -> String {
     let mut hash = hex::encode(Sha256::digest(data));

@@ -37,7 +37,8 @@ impl Beneath {
             .read_to_end(&mut bytes)
             .map_err(|error| self.unreadable(path, error))?;
         if bytes.len() > MAX_BYTES {
-            return Err(self.unreadable(path, io::ErrorKind::FileTooLarge.into()));
+            let cause = format!("it is larger than the limit of {}", lbox_base::text::size(MAX_BYTES as u64));
+            return Err(self.unreadable(path, io::Error::other(cause)));
         }
         Ok(Some(bytes))
     }

@@ -17,6 +17,8 @@ use crate::id::{Location, Remote};
 use crate::package::Package;
 use crate::{LockMode, Request};
 
+/// In the cache folder.
+pub const CACHE_FOLDER: &str = "features-v1";
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 
 pub(crate) struct Cache<'a> {
@@ -37,7 +39,7 @@ impl Stored for Name {
 impl<'a> Cache<'a> {
     pub fn new(request: &Request<'a>) -> Self {
         Self {
-            folder: request.cache.join("features-v1"),
+            folder: request.cache.join(CACHE_FOLDER),
             refresh: request.refresh || request.lock == LockMode::Update,
             fetcher: Fetcher::new(request),
         }

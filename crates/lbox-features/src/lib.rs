@@ -16,6 +16,10 @@ mod order;
 mod package;
 mod resolve;
 
+// For the fuzz targets.
+pub use cache::CACHE_FOLDER;
+#[doc(hidden)]
+pub use id::Location;
 pub use install::Users;
 pub use lock::LockMode;
 pub use resolve::{Request, Resolved, resolve};

@@ -30,8 +30,10 @@ pub enum Error {
     Insecure { host: String, target: String },
     #[error("cannot set up the HTTP client: {0}")]
     Client(String),
-    #[error("the {what} is larger than the limit of {limit} bytes")]
+    #[error("the {what} is larger than the limit of {}", lbox_base::text::size(*limit))]
     TooLarge { what: &'static str, limit: u64 },
+    #[error("the archive has more than {0} entries")]
+    TooManyEntries(u64),
     #[error("the {what} has digest {actual}, but should have {expected}")]
     WrongDigest { what: &'static str, expected: Digest, actual: Digest },
     #[error("the {what} is malformed: {cause}")]
@@ -107,7 +109,7 @@ impl Hinted for Error {
             Self::WrongDigest { .. } => {
                 "try again; if it persists, the registry's copy is damaged or altered"
             }
-            Self::TooLarge { .. } | Self::Malformed { .. } | Self::Corrupt(_) => {
+            Self::TooLarge { .. } | Self::TooManyEntries(_) | Self::Malformed { .. } | Self::Corrupt(_) => {
                 "rebuild the image and push it again, or use another tag"
             }
             Self::Platform { .. } => "use an image that is built for this machine",

@@ -13,7 +13,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use crate::digest::{Digest, Hashing};
 use crate::error::{Error, Result};
-use crate::manifest::Layer;
+use crate::manifest::{Layer, MAX_LAYER};
 use crate::store::LayerRecord;
 use crate::unpack::unpack;
 
@@ -46,7 +46,7 @@ pub fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 
 /// gzip cannot inflate by more than 1032 to 1, so this ratio stops only bombs.
 fn size_limit(compressed: u64) -> u64 {
-    compressed.saturating_mul(1100).clamp(1 << 30, 64 << 30)
+    compressed.saturating_mul(1100).clamp(1 << 30, MAX_LAYER)
 }
 
 fn inflate_and_verify(blob: impl Read, layer: &Layer, sender: SyncSender<Vec<u8>>) -> Result<()> {

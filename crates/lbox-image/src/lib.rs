@@ -31,6 +31,9 @@ pub use push::push;
 pub use reference::{InvalidReference, Reference};
 pub use registry::Guard;
 pub use source::{Environment, Registries, Source};
-pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store};
+pub use store::{Builds, BuiltLayer, BuiltStep, Draft, Image, Store, Unused, Wanted};
 pub use stream::stream;
 pub use unpack::{Owners, unpack_archive};
+// For the fuzz targets.
+#[doc(hidden)]
+pub use {manifest::ArtifactManifest, manifest::Document, registry::Challenge};

@@ -19,6 +19,8 @@ const CONFIG_TYPES: [&str; 2] =
 pub const GZIP_LAYER: &str = "application/vnd.oci.image.layer.v1.tar+gzip";
 /// The most lower directories that overlayfs stacks.
 const MAX_LAYERS: usize = 500;
+/// In bytes, whether packed or inflated.
+pub const MAX_LAYER: u64 = 64 << 30;
 
 #[derive(Debug, Clone)]
 pub struct Blob {
@@ -77,6 +79,9 @@ impl Manifest {
         if !(1..=MAX_LAYERS).contains(&layers.len()) {
             return Err(Error::Unsupported(format!("it has {} layers, not 1 to {MAX_LAYERS}", layers.len())));
         }
+        if layers.iter().any(|layer| layer.size() > MAX_LAYER) {
+            return Err(Error::TooLarge { what: "layer", limit: MAX_LAYER });
+        }
         let layers = layers.iter().map(|layer| Ok((blob(layer)?, layer_type(layer))));
         Ok(Self { config: blob(config)?, layers: layers.collect::<Result<_>>()? })
     }
@@ -108,6 +113,7 @@ impl Manifest {
 }
 
 /// The manifest of something that is not an image.
+#[derive(Debug)]
 pub struct ArtifactManifest {
     pub kind: String,
     pub annotations: BTreeMap<String, String>,

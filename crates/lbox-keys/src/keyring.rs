@@ -61,6 +61,7 @@ impl Keyring {
             Ok(keys) => listing.keys = keys,
             Err(error) => listing.problems.push(error.into()),
         }
+        listing.problems.extend(lbox_base::stored::refuse_newer_beside(&self.own_folder()).err());
         for own in self.own_keys() {
             match own {
                 Ok(key) => listing.add(key),

@@ -60,6 +60,7 @@ impl KeyType {
 impl Keyring {
     /// Fails unless a new key could have this name. Call it before asking for a passphrase.
     pub fn check_new_name(&self, name: &str) -> Result<()> {
+        stored::refuse_newer_beside(&self.own_folder())?;
         if self.own_path(name)?.symlink_metadata().is_ok() {
             return Err(Error::NameTaken(name.to_owned()).into());
         }
@@ -127,7 +128,7 @@ impl Keyring {
         path.ok_or_else(|| Error::NotOwn(name.to_owned()))
     }
 
-    fn own_folder(&self) -> PathBuf {
+    pub(crate) fn own_folder(&self) -> PathBuf {
         self.folder.join("v1")
     }
 

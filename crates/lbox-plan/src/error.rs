@@ -11,7 +11,7 @@ pub(crate) enum Error {
     Read { path: PathBuf, source: io::Error },
     #[error("{} is not a regular file", .0.display())]
     NotAFile(PathBuf),
-    #[error("{} is larger than the limit of {} KiB", path.display(), limit / 1024)]
+    #[error("{} is larger than the limit of {}", path.display(), lbox_base::text::size(*limit as u64))]
     TooLarge { path: PathBuf, limit: usize },
     #[error("{} is not UTF-8 text", .0.display())]
     NotText(PathBuf),

@@ -20,7 +20,7 @@ use crate::error::{Error, Result};
 use crate::libraries::{Libraries, Located};
 use crate::root::Root;
 
-const BUCKET: &str = "tools-v1";
+pub const BUCKET: &str = "tools-v1";
 const LAUNCHER: &str = include_str!("../../../hooks/launcher.sh");
 
 /// The recipe of a bundle. Paths are inside the root that it is made from.

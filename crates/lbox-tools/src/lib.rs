@@ -12,6 +12,7 @@ mod libraries;
 mod object;
 mod root;
 
+pub use bundle::BUCKET;
 pub use editor::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor, Flavor};
 pub use engine::{DOCKER_IMAGE, PODMAN_IMAGE, Podman, Shelf};
 pub use error::Error;

@@ -54,6 +54,7 @@ pub fn start(context: &Context, settings: &EditorSettings, remote: &mut Remote) 
     let had_failures = extensions::report_failures(&remote.dir);
     let is_running = answers();
     if !is_running || had_failures {
+        let _lease = context.lease()?;
         let kit = find(context, settings, remote.plan())?;
         if !is_running {
             output::step("Starting the editor");

@@ -89,6 +89,7 @@ pub fn source(context: &Context, project: &Path, settings: &EngineSettings) -> R
     let take = |shelf: &Shelf, program: Option<PathBuf>| {
         Ok(program.map(|program| shelf.podman(program)).transpose()?.map(in_engine))
     };
+    let _lease = context.lease()?;
     let ((programs, prefix), layers) = Wanted::podman(settings).find(context, "Podman", take)?;
 
     let registries = images::registries(context)?;

@@ -14,7 +14,7 @@ use crate::rig::{BUSYBOX, Layer, Project, Registry, Run, World, cached, json};
 const LOCK: &str = ".devcontainer/devcontainer-lock.json";
 
 /// The id of a Feature in the world's registry.
-fn id(name: &str) -> String {
+pub fn id(name: &str) -> String {
     format!("{}/features/{name}", Registry::ADDRESS)
 }
 
@@ -25,7 +25,7 @@ fn files(manifest: &Value, word: &str) -> Layer {
 }
 
 /// Publishes `NAME[:TAG]`, and gives the descriptors of its manifest and its archive.
-fn publish_files(world: &World, name: &str, files: Layer) -> (Value, Value) {
+pub fn publish_files(world: &World, name: &str, files: Layer) -> (Value, Value) {
     let layer = world.registry.store("application/vnd.devcontainers.layer.v1+tar", &files.into_tar());
     let manifest = json!({
         "schemaVersion": 2,
@@ -37,7 +37,7 @@ fn publish_files(world: &World, name: &str, files: Layer) -> (Value, Value) {
 }
 
 /// Publishes a Feature that leaves its name in `/installed`, unless `manifest` has another `id`.
-fn publish(world: &World, reference: &str, mut manifest: Value) {
+pub fn publish(world: &World, reference: &str, mut manifest: Value) {
     let name = reference.split(':').next().unwrap();
     manifest["id"] = manifest.get("id").cloned().unwrap_or(name.into());
     manifest["version"] = manifest.get("version").cloned().unwrap_or("1.0.0".into());

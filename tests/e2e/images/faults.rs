@@ -117,6 +117,22 @@ fn a_killed_pull_leaves_no_process_and_the_next_one_clears_up() {
 }
 
 #[test]
+fn gc_leaves_a_pull_alone_or_waits_for_it() {
+    let world = World::new();
+    let bottleneck = Bottleneck::start();
+    let project = world.project("app", json!({ "image": Bottleneck::IMAGE }));
+    let up = project.lbox(["up"]).spawn();
+    wait_until("a half-written layer", || count_in_store(&world, "scratch") == 1);
+    let waiting = world.lbox(["gc", "--all", "--wait"]).spawn();
+    waiting.expect("Waiting for a pull");
+    world.lbox(["gc", "--dry-run"]).ok().says("under way").prints("Nothing to free");
+    bottleneck.open();
+    assert_eq!((up.wait().code, waiting.wait().code), (0, 0));
+    assert_eq!(stored(&world).len(), 1);
+    project.sh("true").ok();
+}
+
+#[test]
 fn concurrent_pulls_fetch_a_shared_layer_once() {
     let world = World::new();
     let images =

@@ -15,7 +15,8 @@ use sha2::{Digest, Sha256};
 
 use super::digest::Hash;
 
-const FOLDER: &str = "context-hashes-v1";
+/// In the cache folder.
+pub const HASHES_FOLDER: &str = "context-hashes-v1";
 /// A file that changed more recently could change again within one tick of a coarse clock.
 const SETTLING_SECONDS: i64 = 2;
 const STAMP: usize = 56;
@@ -34,7 +35,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn load(cache: &Path, subject: &str) -> Self {
-        let file = cache.join(FOLDER).join(short_hash(subject, 32));
+        let file = cache.join(HASHES_FOLDER).join(short_hash(subject, 32));
         let known = fs::read(&file).ok().and_then(|bytes| parse(&bytes)).unwrap_or_default();
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs().cast_signed();
         Self { file, known, seen: HashMap::new(), settled_before: now - SETTLING_SECONDS }

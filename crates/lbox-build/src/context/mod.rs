@@ -24,6 +24,7 @@ use lbox_base::{Context as _, Dirs, Result};
 use lbox_recipe::{Copy, Source};
 use lbox_runtime::fs::Root;
 use lbox_runtime::ids::Outer;
+pub use memory::HASHES_FOLDER;
 use memory::Memory;
 use pattern::clean;
 use rustix::fs::fstat;

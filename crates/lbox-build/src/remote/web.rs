@@ -18,6 +18,7 @@ use crate::run::Sandbox;
 
 /// What Docker calls a file whose URL gives it no name.
 const UNNAMED: &str = "__unnamed__";
+const MAX_DOWNLOAD: u64 = 16 << 30;
 
 /// Moves this process behind the gateway for good.
 pub(super) fn download(url: &Url, checksum: Option<&str>, sandbox: &Sandbox, into: &Path) -> Result<Fetched> {
@@ -33,7 +34,7 @@ pub(super) fn download(url: &Url, checksum: Option<&str>, sandbox: &Sandbox, int
 
     sandbox.enter_network()?;
     let started = SystemTime::now();
-    let modified = lbox_image::stream(url, &mut |piece| {
+    let modified = lbox_image::stream(url, MAX_DOWNLOAD, &mut |piece| {
         hash.update(piece);
         file.write_all(piece).with_context(step).map_err(|report| report.or_hint("free some disk space"))
     })

@@ -9,9 +9,14 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_recipe::{Access, Action, Mount, Recipe, Sharing};
 use lbox_runtime::ids::Outer;
 
+/// Holds those of every project.
+pub fn all_caches(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("build-caches-v1")
+}
+
 /// Holds all of a project's cache folders.
 pub fn caches_of(dirs: &Dirs, project: &str) -> PathBuf {
-    dirs.data.join("build-caches-v1").join(short_hash(project, 32))
+    all_caches(dirs).join(short_hash(project, 32))
 }
 
 /// Call it on the host, while the project has no build running. Tells whether there were any.

@@ -116,6 +116,9 @@ impl<'a> Http<'a> {
     }
 
     pub fn read(&self, response: Response, what: &'static str, limit: u64) -> Result<Vec<u8>> {
+        if response.content_length().is_some_and(|stated| stated > limit) {
+            return Err(Error::TooLarge { what, limit });
+        }
         let (url, mut body) = (response.url().clone(), Vec::new());
         let count =
             response.take(limit + 1).read_to_end(&mut body).map_err(|error| self.broken(&url, &error))?;

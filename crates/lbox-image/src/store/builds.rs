@@ -4,12 +4,13 @@
 //! A step is a symlink to that name. It is first listed under the id of this boot, which keeps it
 //! through a `kill -9` but not through a power cut, and moves once its layer is on disk.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use lbox_base::stored::Stored;
+use lbox_base::stored::{Stored, paths_in};
 use lbox_base::{Context, Dirs, Result};
 use serde_json::json;
 
@@ -113,6 +114,23 @@ impl Builds {
     pub fn flush(&self) -> Result<()> {
         Draft::sweep(&self.store.path("drafts"));
         self.sync().with_context(|| format!("cannot write to {}", self.synced.display()))
+    }
+
+    /// The steps that lead to none but these folders of layers, and all that earlier boots did not sync.
+    pub(super) fn dead_steps(&self, going: &HashSet<&Path>) -> Result<Vec<PathBuf>> {
+        let is_alive = |step: &Path| {
+            let layer = target(step).map(|id| self.store.built_path(&id));
+            layer.is_some_and(|layer| layer.is_dir() && !going.contains(layer.as_path()))
+        };
+        let mut dead = Vec::new();
+        for folder in paths_in(&self.store.path("steps"))? {
+            if folder == self.synced || folder == self.unsynced {
+                dead.extend(paths_in(&folder)?.into_iter().filter(|step| !is_alive(step)));
+            } else {
+                dead.push(folder);
+            }
+        }
+        Ok(dead)
     }
 
     fn sync(&self) -> io::Result<()> {

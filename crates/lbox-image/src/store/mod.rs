@@ -19,6 +19,7 @@ mod builds;
 mod built;
 mod draft;
 mod known_blob;
+mod unused;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -31,9 +32,10 @@ pub use built::BuiltStep;
 use built::StepRecord;
 pub use draft::Draft;
 pub(crate) use known_blob::KnownBlob;
-use lbox_base::stored::Stored;
+use lbox_base::stored::{Stored, refuse_newer_beside};
 use lbox_base::{Context, Result};
 use serde::{Deserialize, Serialize};
+pub use unused::{Unused, Wanted};
 pub(crate) use writer::Writer;
 
 use crate::digest::Digest;
@@ -127,13 +129,12 @@ impl Store {
 
     /// Every image, the last pulled first.
     pub fn list(&self) -> Result<Vec<Image>> {
-        let dir = self.path("images");
+        let (references, dir) = (self.references()?, self.path("images"));
         let reading = || format!("cannot read {}", dir.display());
         let entries = match fs::read_dir(&dir) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             entries => entries.with_context(reading)?,
         };
-        let references = self.references()?;
         let mut images = Vec::new();
         for entry in entries {
             let name = entry.with_context(reading)?.file_name();
@@ -166,7 +167,12 @@ impl Store {
     }
 
     fn references(&self) -> Result<References> {
+        self.refuse_newer()?;
         Ok(References::load(&self.references_path())?.unwrap_or_default())
+    }
+
+    fn refuse_newer(&self) -> Result<()> {
+        refuse_newer_beside(&self.dir.join(FORMAT))
     }
 
     fn path(&self, name: &str) -> PathBuf {

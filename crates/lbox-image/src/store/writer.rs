@@ -21,6 +21,7 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn open(store: &'a Store) -> Result<Self> {
+        store.refuse_newer().map_err(Error::Record)?;
         for name in ["images", "layers", "locks", "scratch"] {
             Dirs::create_private(&store.path(name))
                 .map_err(|report| Error::Record(report.or_hint("check the folder, or set XDG_DATA_HOME")))?;
@@ -98,6 +99,13 @@ impl<'a> Writer<'a> {
             references.save(&self.store.references_path()).map_err(Error::Record)?;
         }
         Ok(self.store.image(id, record, &references))
+    }
+
+    pub(super) fn forget_lost_names(&self) -> Result<()> {
+        let _lock = self.lock("references")?;
+        let mut references = self.store.references().map_err(Error::Record)?;
+        references.images.retain(|_, id| self.store.image_path(id).exists());
+        references.save(&self.store.references_path()).map_err(Error::Record)
     }
 
     /// A file with no name, on the store's disk.

@@ -31,6 +31,8 @@ pub const WHITEOUT: &[u8] = b".wh.";
 pub const OPAQUE: &[u8] = b".wh..wh..opq";
 /// The bookkeeping of AUFS, found in old images.
 const AUFS: &[u8] = b".wh..wh.";
+/// Empty files cost an archive next to nothing, and the disk an inode each.
+const MAX_ENTRIES: u64 = 1 << 22;
 
 /// Unpacks a layer into the empty directory `root`, or with `plain`, any archive into any directory.
 pub fn unpack(stream: impl BufRead, root: &Path, plain: Option<Plain>) -> Result<LayerRecord> {
@@ -39,9 +41,13 @@ pub fn unpack(stream: impl BufRead, root: &Path, plain: Option<Plain>) -> Result
     let (owners, is_layer) = (plain.map_or(Owners::Archive, |plain| plain.owners), plain.is_none());
     let cursor = Cursor::new(root, owners, is_layer).map_err(in_store)?;
     let mut tree = Tree { cursor, owners, is_layer, record: LayerRecord::default() };
-    let mut size = 0u64;
+    let most = plain.map_or(MAX_ENTRIES, |plain| (plain.limit / 4096).clamp(1024, MAX_ENTRIES));
+    let (mut size, mut count) = (0u64, 0);
     while let Some(entry) = archive.next().map_err(|error| Error::Corrupt(error.to_string()))? {
-        size = size.saturating_add(entry.size);
+        (size, count) = (size.saturating_add(entry.size), count + 1);
+        if count > most {
+            return Err(Error::TooManyEntries(most));
+        }
         if let Some(Plain { limit, .. }) = plain.filter(|plain| size > plain.limit) {
             return Err(Error::TooLarge { what: "archive", limit });
         }

@@ -45,13 +45,36 @@ pub fn unpack_archive(
     let unpacked =
         unpack(BufReader::with_capacity(256 << 10, &mut inflated), into, Some(Plain { owners, limit }));
     if inflated.limit() == 0 || matches!(unpacked, Err(Error::TooLarge { .. })) {
-        return Err(
-            Report::new(format!("the archive holds more than {limit} bytes")).or_hint("make it smaller")
-        );
+        return Err(Report::new(format!("the archive holds more than {}", lbox_base::text::size(limit)))
+            .or_hint("make it smaller"));
     }
     match unpacked {
         Ok(_) => Ok(()),
         Err(Error::Corrupt(cause)) => Err(damaged(cause)),
+        Err(error @ Error::TooManyEntries(_)) => {
+            Err(Report::new(error.to_string()).or_hint("make it smaller"))
+        }
         Err(error) => Err(error.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn entries_are_counted_though_they_hold_nothing() {
+        let unpack = |count| {
+            let mut archive = tar::Builder::new(Vec::new());
+            for _ in 0..count {
+                let mut header = tar::Header::new_gnu();
+                header.set_metadata(&std::fs::metadata("/").unwrap());
+                archive.append_data(&mut header, "folder", std::io::empty()).unwrap();
+            }
+            let (archive, into) = (archive.into_inner().unwrap(), tempfile::tempdir().unwrap());
+            unpack_archive(&archive[..], into.path(), Owners::Caller, 1 << 20)
+        };
+        assert_eq!(unpack(1024), Ok(()));
+        assert_eq!(unpack(1025).unwrap_err().message, "the archive has more than 1024 entries");
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use lbox_base::stored::Stored;
+use lbox_base::stored::{Stored, paths_in};
 use lbox_base::{Context, Dirs, Result};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +41,17 @@ impl BoxDir {
         let folder = dirs.data.join(FOLDER);
         let names = names_in(&folder).into_iter().flatten();
         names.filter_map(|name| Traces::load(&folder.join(name)).ok()?).flat_map(|it| it.places).collect()
+    }
+
+    /// The files of those whose places are all gone, and any links with them.
+    pub fn dead_traces(dirs: &Dirs) -> Result<Vec<PathBuf>> {
+        let is_gone =
+            |place: &PathBuf| place.symlink_metadata().is_err_and(|it| it.kind() == ErrorKind::NotFound);
+        let mut files = paths_in(&dirs.data.join(FOLDER))?;
+        files.retain(
+            |file| matches!(Traces::load(file), Ok(Some(traces)) if traces.places.iter().all(is_gone)),
+        );
+        Ok(files)
     }
 
     pub fn forget_traces(&self) -> Result<()> {

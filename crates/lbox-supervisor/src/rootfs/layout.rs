@@ -135,5 +135,6 @@ pub(super) fn overlay(files: &Path, stage: &Stage, layers: &[PathBuf], layout: &
             .and_then(|()| std::os::unix::fs::chown(&changes, Some(uid), Some(gid)))
             .with_context(|| format!("cannot create {}", changes.display()))?;
     }
+    lbox_base::in_use::hold(layers);
     Overlay { layers, upper: Some(Upper { changes: &changes, work: &work }) }.mount(stage, "merged")
 }

@@ -31,6 +31,7 @@ use lbox_runtime::fs::{Root, Stage};
 use lbox_runtime::ids::{Account, RemoteIds};
 use lbox_workspace::masks::Sentry;
 use mounts::{Mounter, Sources};
+pub use reown::reowned_layers;
 use siblings::SiblingRoot;
 use sockets::Sockets;
 pub use system::{EDITOR_DATA, EDITOR_SOCKET, System};

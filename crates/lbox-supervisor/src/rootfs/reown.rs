@@ -10,8 +10,14 @@ use lbox_runtime::ids::RemoteIds;
 
 use crate::boxes::remove_all;
 
+/// Each has a name that starts with its image's id and a dash.
+pub fn reowned_layers(dirs: &Dirs) -> PathBuf {
+    dirs.data.join("reowned-v1")
+}
+
 pub(super) fn layer(dirs: &Dirs, image_id: &str, image: &Root, ids: RemoteIds) -> Result<PathBuf> {
-    let store = dirs.data.join("reowned-v1");
+    let store = reowned_layers(dirs);
+    lbox_base::stored::refuse_newer_beside(&store)?;
     let layer = store.join(format!("{image_id}-{}-{}", ids.uid, ids.gid));
     if layer.exists() {
         return Ok(layer);

@@ -46,6 +46,7 @@ impl Tools {
         if self.mounted.get(&tool.name) == Some(&tool) {
             return Ok(());
         }
+        lbox_base::in_use::hold(&tool.layers);
         let whole =
             Overlay { layers: &tool.layers, upper: None }.mount(stage, &format!("tool-{}", tool.name))?;
         let part = whole.open_at(&tool.folder, OFlags::PATH | OFlags::DIRECTORY).and_then(Mount::bind_open);

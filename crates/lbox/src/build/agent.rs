@@ -34,7 +34,7 @@ impl Agent {
         };
         let steward = steward::spawn_for(&caller, dir.label(), &context.reach(), None)?;
         // The box's lock is held, so anything here was left by a build that was killed.
-        let folder = context.dirs.data.join("agent").join(format!("build-{}", dir.id()));
+        let folder = dir.build_agent();
         let _ = fs::remove_dir_all(&folder);
         Dirs::create_private(&folder)?;
         let listen = || {

@@ -24,7 +24,10 @@ pub struct Adopt {
 
 impl Adopt {
     pub fn run(&self, context: &Context) -> Result<()> {
-        let (dir, record, to) = self.choose(context)?;
+        let Some((dir, record, to)) = self.choose(context)? else {
+            output::step("This folder has its box already");
+            return Ok(());
+        };
         let new = BoxDir::of(&context.dirs, &to);
         let mut boxes = dir.others()?;
         boxes.push((dir.clone(), record));
@@ -59,24 +62,26 @@ impl Adopt {
         Ok(())
     }
 
-    /// One of the project's boxes, and its new folder.
-    fn choose(&self, context: &Context) -> Result<(BoxDir, Record, PathBuf)> {
+    /// One of the project's boxes and its new folder, unless nothing is left to do.
+    fn choose(&self, context: &Context) -> Result<Option<(BoxDir, Record, PathBuf)>> {
         let with_folder = |(dir, record): (BoxDir, Record)| {
             let folder = context.here.ancestors().find(|folder| moved::was_in(&record, folder))?;
             (!moved::is_box_of(context, &dir, folder)).then(|| (dir, record, folder.into()))
         };
         let Some(name) = &self.name else {
             let found = moved::strangers(context, &context.here).into_iter().find_map(with_folder);
-            return found.ok_or_else(|| {
-                Report::new(format!(
-                    "no box is known to have been in {} under another path",
-                    context.here.display()
-                ))
-                .or_hint("name one from `lbox ls`, as in `lbox adopt NAME`")
-            });
+            if found.is_some() || context.box_dir(&context.here).record()?.is_some() {
+                return Ok(found);
+            }
+            return Err(Report::new(format!(
+                "no box is known to have had {} under another path",
+                context.here.display()
+            ))
+            .or_hint("name one from `lbox ls`, as in `lbox adopt NAME`"));
         };
         let (dir, record) = context.chosen_box(Some(name))?;
-        if let Some(found) = with_folder((dir.clone(), record.clone())) {
+        let found = with_folder((dir.clone(), record.clone()));
+        if found.is_some() || moved::is_box_of(context, &dir, &context.here) {
             return Ok(found);
         }
         if dir.is_run() || !moved::is_astray(context, &dir, &record) {
@@ -86,7 +91,7 @@ impl Adopt {
             ))
             .or_hint("if you copied it here, rename or delete the original first"));
         }
-        Ok((dir, record, context.here.clone()))
+        Ok(Some((dir, record, context.here.clone())))
     }
 }
 
@@ -100,6 +105,13 @@ fn hold(old: &BoxDir, record: &Record, new: &BoxDir) -> Result<[File; 2]> {
             record.name
         ))
         .or_hint(format!("`lbox rm --force --volumes{flag}` deletes them")));
+    }
+    if new.has_reviewed_files() {
+        return Err(Report::new(format!(
+            "{} holds unapplied work of a box that has lost its record",
+            new.review().display()
+        ))
+        .or_hint("move that folder away, and run the command again"));
     }
     let stop = || Running::find(old)?.map_or(Ok(()), Running::stop);
     // Stopping ends any lifecycle command that holds the lock. Another may start the box meanwhile.

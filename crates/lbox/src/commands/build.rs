@@ -37,6 +37,7 @@ impl Build {
         // The box's --net binds this build too. Its --image is no part of the project.
         let kept = starter.record.as_ref().map(|record| Project { image: None, ..record.project.clone() });
         let project = read_project(&starter.folder, &self.start.project, kept.as_ref())?;
+        let _lease = context.lease()?;
         let name = self.tag.as_ref().or(self.push.first());
         let image = starter.build_alone(project, self.start.grants, self.flags, name.cloned())?;
         let shown = name.map_or_else(|| image.id.chars().take(12).collect(), Reference::short);

@@ -18,6 +18,7 @@ pub struct Pull {
 
 impl Pull {
     pub fn run(&self, context: &Context) -> Result<()> {
+        let _lease = context.lease()?;
         let image = images::pull(context, &self.reference.parse()?)?;
         if self.json { output::json(&super::images::as_json(&image)) } else { Ok(()) }
     }

@@ -83,8 +83,13 @@ impl Rm {
     fn stop(&self, dir: &BoxDir, name: &str) -> Result<()> {
         match Running::find(dir)? {
             Some(running) if self.force => running.stop(),
-            Some(_) => Err(Report::new(format!("the box {name} is running"))
-                .or_hint("run `lbox stop` first, or add --force")),
+            Some(_) => {
+                Err(Report::new(format!("the box {name} is running")).or_hint(if dir.review().exists() {
+                    "run `lbox stop` first; --force would also drop any work that was not applied"
+                } else {
+                    "run `lbox stop` first, or add --force"
+                }))
+            }
             None => Ok(()),
         }
     }

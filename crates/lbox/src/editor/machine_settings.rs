@@ -97,7 +97,7 @@ pub fn run_script(remote: &Remote, script: &str, arguments: &[&str]) -> Result<S
         }
     })?;
     match exit.map(|exit| exit.status()) {
-        _ if printed.len() > MAX_SIZE => Err(Report::new("the file is too large")),
+        _ if printed.len() > MAX_SIZE => Err(Report::new("the file is larger than 128 KiB")),
         Some(0) => Ok(printed),
         Some(_) => Err(Report::new(printed.lines().last().unwrap_or("the box's shell failed"))),
         None => Err(Report::new("the box's shell hung")),

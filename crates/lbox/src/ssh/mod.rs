@@ -68,6 +68,15 @@ pub fn refresh(context: &Context) {
     }
 }
 
+/// How many entries are for boxes that are gone.
+pub fn count_stale(context: &Context) -> usize {
+    let records = BoxDir::all(&context.dirs).and_then(|all| all.iter().map(BoxDir::record).collect());
+    let Ok::<Vec<_>, _>(records) = records else { return 0 };
+    let known = fs::read_to_string(known_hosts_file(&context.dirs)).unwrap_or_default();
+    let names = known.lines().filter_map(|line| line.split(' ').next()?.strip_suffix(SUFFIX));
+    names.filter(|name| records.iter().flatten().all(|record| record.name != *name)).count()
+}
+
 pub fn config_file(dirs: &Dirs) -> PathBuf {
     dirs.data.join("ssh/config")
 }
