@@ -23,14 +23,14 @@ const ABSORBED: [(&str, &str, &str); 3] = [
 const ENGINES: [&str; 3] = ["docker-in-docker", "docker-outside-of-docker", "docker-from-docker"];
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Location {
+pub enum Location {
     Remote(Remote),
     /// From the folder of `devcontainer.json`.
     Folder(PathBuf),
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Remote {
+pub enum Remote {
     Registry(Reference),
     Tarball(String),
 }

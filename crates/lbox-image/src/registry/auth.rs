@@ -15,7 +15,7 @@ use crate::source::{Credentials, Endpoint};
 const MAX_TOKEN_REPLY: u64 = 1 << 20;
 
 #[derive(Debug, PartialEq)]
-enum Challenge {
+pub enum Challenge {
     Basic,
     Bearer { realm: String, service: Option<String> },
 }
@@ -90,7 +90,7 @@ fn secret(text: &str) -> Option<HeaderValue> {
 }
 
 impl Challenge {
-    fn parse(header: &str) -> Option<Self> {
+    pub fn parse(header: &str) -> Option<Self> {
         let (scheme, rest) = header.trim().split_once(' ').unwrap_or((header.trim(), ""));
         let mut parameters = parameters(rest);
         match scheme.to_ascii_lowercase().as_str() {

@@ -12,6 +12,7 @@ mod upload;
 use std::sync::Mutex;
 use std::time::Duration;
 
+pub use auth::Challenge;
 pub use blob::Download;
 pub use http::{Guard, Http, host};
 use reqwest::Url;
