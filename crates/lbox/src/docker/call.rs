@@ -101,6 +101,7 @@ pub enum ContextVerb {
 
 #[derive(Debug, Subcommand)]
 pub enum VolumeVerb {
+    /// List the projects' volumes
     #[command(alias = "list")]
     Ls {
         #[command(flatten)]
