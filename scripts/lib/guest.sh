@@ -9,6 +9,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/images.sh"
 # This guest's disk, sockets and console. Its `share` is the guest's /mnt/share.
 guest=$cache/vm-guests/${VM:-default}
 
+# After editing this, delete $cache/vm-system and $cache/vm-disk.
 download_system() {
     local packages=(linux-image-amd64 systemd-sysv udev dbus dbus-user-session libpam-systemd apparmor zstd
         openssh-server sudo uidmap ca-certificates curl git iproute2 jq procps strace
@@ -26,6 +27,7 @@ add_service() {
 
 systemctl_in() { chroot "$1" systemctl --quiet "${@:2}"; }
 
+# After editing this, delete $cache/vm-disk.
 # The user `ada` has another uid than any image's user, and sudo for the checks that change the machine.
 make_disk() {
     local root=$cache/vm-disk/root tag
@@ -49,7 +51,8 @@ make_disk() {
     add_service "$root" serial-ssh "sh -c 'until test -e /run/sshd/ -a -e /dev/virtio-ports/ssh; do sleep 1; done; \
 exec /usr/sbin/sshd -i <>/dev/virtio-ports/ssh >&0'"
     # Podman's services would load the kernel's modules, which lbox must get by itself.
-    systemctl_in "$root" mask podman{,-restart}.service podman.socket {podman-auto-update,apt-daily{,-upgrade}}.timer
+    systemctl_in "$root" mask podman{,-restart}.service podman.socket podman-auto-update.timer
+    systemctl_in "$root" mask e2scrub_reap.service apt-daily{,-upgrade}.timer
     cp "$root"/boot/vmlinuz-* "$cache/vm-disk/kernel"
     cp "$root"/boot/initrd.img-* "$cache/vm-disk/initrd"
     mke2fs -q -t ext4 -d "$root" "$cache/vm-disk/disk" 12G
@@ -122,6 +125,16 @@ await_guests_end() {
         ((SECONDS < end)) || die "the guest does not stop: see $guest/console"
         sleep 0.2
     done
+}
+
+# logind stops a user's manager ten seconds after their last session has ended.
+await_logout() {
+    local end=$((SECONDS + 120))
+    while [[ $(in_guest root -n loginctl show-user ada --property State 2>&1) =~ active|online ]]; do
+        ((SECONDS < end)) || die "ada is still logged in to the guest: end any \`scripts/vm shell\`"
+        sleep 1
+    done
+    sleep 15
 }
 
 reboot_guest() {
