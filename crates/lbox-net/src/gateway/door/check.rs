@@ -80,7 +80,11 @@ pub fn clean_request(door: &EditorAddress, headers: &mut HeaderMap) {
 
 /// Keeps the box from replacing the cookie.
 pub fn clean_response(headers: &mut HeaderMap) {
-    retain(headers, header::SET_COOKIE, |cookie| !cookie.trim_ascii_start().starts_with(COOKIE.as_bytes()));
+    retain(headers, header::SET_COOKIE, |cookie| {
+        // Browsers trim a name, and send a cookie that has none back as its bare value.
+        let bare: Vec<_> = cookie.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+        !bare.strip_prefix(b"=").unwrap_or(&bare).starts_with(COOKIE.as_bytes())
+    });
 }
 
 /// Keeps other sites from framing a page or learning its name.
@@ -105,5 +109,19 @@ fn retain(headers: &mut HeaderMap, name: HeaderName, keep: impl Fn(&[u8]) -> boo
     headers.remove(&name);
     for value in kept {
         headers.append(&name, value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_the_cookie_can_be_set() {
+        let lines = ["lbox-editor=x", "lbox-editor\t =x", " = lbox-editor=x", "lbox-editor2=x"];
+        let mut headers =
+            lines.map(|line| (header::SET_COOKIE, HeaderValue::from_static(line))).into_iter().collect();
+        clean_response(&mut headers);
+        assert_eq!(headers.values().collect::<Vec<_>>(), ["lbox-editor2=x"]);
     }
 }

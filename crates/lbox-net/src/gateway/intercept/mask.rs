@@ -36,7 +36,9 @@ impl Mask {
 
     fn blot(&self, original: &[u8], copy: &mut [u8]) {
         for finder in &self.0 {
-            for start in finder.find_iter(original) {
+            // One that ends as it begins can overlap itself.
+            let next = |from: usize| Some(from + finder.find(&original[from..])?);
+            for start in std::iter::successors(next(0), |start| next(start + 1)) {
                 copy[start..][..finder.needle().len()].fill(b'*');
             }
         }

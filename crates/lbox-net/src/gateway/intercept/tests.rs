@@ -163,3 +163,8 @@ fn debug_output_holds_no_value_and_no_key() {
     let shown = format!("{all:?} {authority:?} {}", authority.certificate_pem());
     assert!(shown.contains("TOKEN") && !shown.contains(VALUE) && !shown.contains("PRIVATE KEY"), "{shown}");
 }
+
+#[test]
+fn a_value_that_overlaps_itself_is_masked_whole() {
+    assert_eq!(Mask::new(["abcdab"]).hide(b"<abcdabcdab>"), b"<**********>");
+}
