@@ -1,6 +1,7 @@
 //! A project's lists, and lbox's copy of them. A box can edit the former, so both hold until the user
 //! agrees to drop what only the copy has.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use lbox_base::stored::Stored;
@@ -79,9 +80,10 @@ impl MaskLists {
         for (mask, list) in self.each().filter(|(mask, list)| !new.has(*mask, list)) {
             let now: Vec<_> = new.each().filter(|it| it.0 == mask).flat_map(|it| rules(it.1)).collect();
             let (before, kind, known) = (rules(list).collect::<Vec<_>>(), mask.name(), found.len());
-            let removed = before.iter().filter(|rule| !rule.starts_with('!') && !now.contains(rule));
+            let [is_now, was] = [&now, &before].map(HashSet::<&&str>::from_iter);
+            let removed = before.iter().filter(|rule| !rule.starts_with('!') && !is_now.contains(rule));
             found.extend(removed.map(|rule| format!("{rule} is no longer {kind}")));
-            let excepted = now.iter().filter(|rule| rule.starts_with('!') && !before.contains(rule));
+            let excepted = now.iter().filter(|rule| rule.starts_with('!') && !was.contains(rule));
             found.extend(excepted.map(|rule| format!("{rule} is a new exception to what is {kind}")));
             if found.len() == known {
                 found.push(format!("the patterns for what is {kind} are arranged differently"));

@@ -1,5 +1,6 @@
 //! Matching paths against lists. No I/O.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -68,13 +69,16 @@ pub(super) fn rules(list: &str) -> impl Iterator<Item = &str> {
 
 /// Whether `new` surely masks all that `old` does.
 pub(super) fn covers(new: &str, old: &str) -> bool {
-    let (new, old): (Vec<_>, Vec<_>) = (rules(new).collect(), rules(old).collect());
-    let is_exception = |rule: &str| rule.starts_with('!');
-    // The last rule that matches decides, so an exception may not move past another rule.
-    let keeps = |(place, rule): (usize, &&str)| {
-        new.iter().rposition(|it| it == rule).is_some_and(|now| {
-            new[now..].iter().all(|later| !is_exception(later) || old[place..].contains(later))
-        })
-    };
-    old.iter().enumerate().filter(|(_, rule)| !is_exception(rule)).all(keeps)
+    let old_places: HashMap<_, _> = rules(old).zip(1_usize..).collect();
+    // The last rule that matches decides, so an exception may not move past another rule. A new one has place 0.
+    let (mut first_exception, mut kept) = (usize::MAX, HashSet::new());
+    for rule in rules(new).collect::<Vec<_>>().into_iter().rev() {
+        let place = old_places.get(rule).copied().unwrap_or(0);
+        if rule.starts_with('!') {
+            first_exception = first_exception.min(place);
+        } else if place < first_exception {
+            kept.insert(rule);
+        }
+    }
+    old_places.keys().all(|rule| rule.starts_with('!') || kept.contains(rule))
 }

@@ -52,3 +52,10 @@ fn a_kept_list_holds_until_it_is_replaced() {
     assert_eq!(before.loosened_by(&now), expected);
     assert_eq!(before.loosened_by(&now.with(&before)), [""; 0]);
 }
+
+#[test]
+fn the_longest_list_that_a_box_can_write_is_compared() {
+    let list = "a\n".repeat(16_000) + &"!b\n".repeat(10_000);
+    assert!(covers(&list, &list));
+    assert!(!covers(&format!("{list}!c"), &list));
+}
