@@ -1,7 +1,7 @@
 //! One line of the record: `{"version":1,"time":"…","event":"…",…}`.
 
 use std::fmt::{self, Display};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use lbox_base::text;
 use serde::{Deserialize, Serialize};
@@ -41,10 +41,15 @@ struct Line<'a> {
 }
 
 pub(crate) fn encode(event: &Event, time: SystemTime) -> serde_json::Result<String> {
-    let time = humantime::format_rfc3339_micros(time.max(UNIX_EPOCH)).to_string();
+    let time = humantime::format_rfc3339_micros(writable(time)).to_string();
     let mut line = serde_json::to_value(Line { version: VERSION, time, event })?;
     shorten(&mut line);
     Ok(text::json(&line.to_string()))
+}
+
+/// A gateway can name any time, and formatting panics outside the years 1970 to 9999.
+fn writable(time: SystemTime) -> SystemTime {
+    time.clamp(UNIX_EPOCH, UNIX_EPOCH + Duration::from_secs(253_402_300_799))
 }
 
 fn shorten(value: &mut Value) {
@@ -105,15 +110,26 @@ impl Display for Entry {
 
 /// A time as RFC 3339, for `#[serde(with)]`.
 pub(crate) mod time {
-    use std::time::{SystemTime, UNIX_EPOCH};
+    use std::time::SystemTime;
 
     use serde::{Deserialize, Deserializer, Serializer, de};
 
     pub fn serialize<S: Serializer>(time: &SystemTime, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&humantime::format_rfc3339_micros(*time.max(&UNIX_EPOCH)))
+        out.collect_str(&humantime::format_rfc3339_micros(super::writable(*time)))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<SystemTime, D::Error> {
         humantime::parse_rfc3339(&String::deserialize(input)?).map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_beyond_the_calendar_is_written_as_its_end() {
+        let line = encode(&Event::Started, UNIX_EPOCH + Duration::from_secs(1 << 40)).unwrap();
+        assert!(line.contains("9999-12-31T23:59:59"), "{line}");
     }
 }

@@ -84,15 +84,16 @@ impl Reference {
         if !is_host(registry) {
             return Err("the registry is not a host name with an optional port");
         }
-        if name.len() > MAX_NAME || !is_repository(path) {
+        let registry = canonical_host(registry);
+        let official = registry == DOCKER_HUB && !path.contains('/');
+        let repository = if official { format!("library/{path}") } else { path.to_owned() };
+        // The full name counts, since that is what is stored and read again.
+        if registry.len() + 1 + repository.len() > MAX_NAME || !is_repository(path) {
             return Err("a name is up to 255 lower-case letters and digits, joined by . _ - or /");
         }
         if !tag.is_none_or(is_tag) {
             return Err("a tag is up to 128 letters, digits and . _ -");
         }
-        let registry = canonical_host(registry);
-        let official = registry == DOCKER_HUB && !path.contains('/');
-        let repository = if official { format!("library/{path}") } else { path.to_owned() };
         Ok(Self { registry, repository, tag: tag.map(str::to_owned), digest })
     }
 }
@@ -200,6 +201,13 @@ mod tests {
         {
             assert!(text.parse::<Reference>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn the_limit_is_on_the_full_name() {
+        let longest = "a".repeat(MAX_NAME - "docker.io/library/".len());
+        assert!(longest.parse::<Reference>().unwrap().to_string().parse::<Reference>().is_ok());
+        assert!(format!("{longest}a").parse::<Reference>().is_err());
     }
 
     proptest! {

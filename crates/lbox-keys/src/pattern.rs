@@ -7,7 +7,8 @@ pub(crate) fn is_literal(pattern: &str) -> bool {
 /// Whether one pattern of a comma-separated list matches, and no excluding one does.
 pub(crate) fn list_matches(list: &str, text: &str) -> bool {
     let mut excluded = list.split(',').filter_map(|pattern| pattern.strip_prefix('!'));
-    !excluded.any(|pattern| matches(pattern, text)) && list.split(',').any(|pattern| matches(pattern, text))
+    !excluded.any(|pattern| matches(pattern, text))
+        && list.split(',').any(|pattern| !pattern.starts_with('!') && matches(pattern, text))
 }
 
 pub(crate) fn matches(pattern: &str, text: &str) -> bool {
@@ -43,6 +44,7 @@ mod tests {
             ("h?st", "hst", false),
             ("*.test,!bad.test", "bad.test", false),
             ("!bad.test", "good.test", false),
+            ("!a", "!a", false),
             ("[*.test]:22??", "[a.test]:2222", true),
         ] {
             assert_eq!(list_matches(list, text), expected, "{list} {text}");

@@ -68,7 +68,7 @@ impl Patterns {
     /// One pattern in which `!` and spaces mean nothing special.
     pub fn glob(text: &str) -> Result<Self> {
         let text = clean(text);
-        let escape = if text.starts_with(['!', ' ']) { "\\" } else { "" };
+        let escape = if text.starts_with(|c: char| c == '!' || c.is_whitespace()) { "\\" } else { "" };
         Self::new([format!("{escape}{text}/")])
     }
 

@@ -117,3 +117,11 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_glob_keeps_the_blank_that_it_starts_with() {
+    for name in [" a", "\ta", "\u{3000}a"] {
+        let glob = Patterns::glob(name).unwrap();
+        assert!(glob.at(Path::new(name)).matches() && !glob.at(Path::new("a")).matches(), "{name:?}");
+    }
+}

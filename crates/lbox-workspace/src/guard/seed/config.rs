@@ -72,6 +72,10 @@ pub(super) fn write(entries: &[Entry]) -> String {
         let key = key.replace('\\', r"\\").replace('"', "\\\"");
         let setting = syntax::setting(&key, value.as_deref().unwrap_or("true"));
         let (header, line) = setting.split_once('\n').unwrap_or_default();
+        // Git never looks up a key that stands before any section, but would refuse this header.
+        if header == "[]" {
+            continue;
+        }
         if header != last_header {
             last_header = header.into();
             text.extend([header, "\n"]);
@@ -113,5 +117,10 @@ mod tests {
                     [url \"https://token@h/\"]\ninsteadOf=git@h:\n[credential]\nhelper=!echo";
         let expected = "[remote \"a\"]\nurl=https://h/r@1\npushurl=ssh://git@h/r\n[url \"https://h/\"]\ninsteadOf=git@h:";
         assert_eq!(without_credentials(&parse(host)), parse(expected));
+    }
+
+    #[test]
+    fn a_key_without_a_section_is_left_out() {
+        assert_eq!(parse(&write(&parse("stray=1\n[a]\nb=2"))), parse("[a]\nb=2"));
     }
 }
