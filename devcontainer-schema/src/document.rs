@@ -131,3 +131,16 @@ impl Tree {
         read(&Field::root(&Reader { source: &self.source, substitution, warnings: None }, &self.root))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_deepest_file_fits_into_a_label() {
+        let [open, close] = ["[", "]"].map(|bracket| bracket.repeat(crate::MAX_DEPTH - 2));
+        let file = format!(r#"{{"image": "a", "customizations": {{"a": {open}{close}}}}}"#);
+        let entry = Document::parse("file", &file).unwrap().label_entry().unwrap();
+        assert!(Label::parse("image", &serde_json::json!([entry]).to_string()).is_ok());
+    }
+}

@@ -59,7 +59,13 @@ pub(crate) fn parse(source: &Source, warnings: &Warnings) -> Result<Node, Error>
             r#"start with `{ "image": "debian:stable" }`"#,
         ));
     };
-    let root = parser.value(first, 0)?;
+    let root = if first == Token::OpenBracket {
+        // A label's list is no level, so that whatever a file may hold fits into one.
+        let at = parser.scanner.token_start();
+        Node { at, json: Json::Array(parser.items(at, 0)?) }
+    } else {
+        parser.value(first, 0)?
+    };
     match parser.next()? {
         None => Ok(root),
         Some(_) => Err(parser.here("text after the end of the JSON", "remove it, or check the braces above")),

@@ -10,6 +10,7 @@
 mod config;
 mod discover;
 mod document;
+mod duration;
 mod error;
 mod feature;
 mod jsonc;
@@ -28,6 +29,7 @@ mod workspace;
 pub use config::{Build, Compose, Config, Container, Feature, Secret};
 pub use discover::discover;
 pub use document::{Document, Label, Resolved};
+pub use duration::parse_duration;
 pub use error::{Error, InvalidValue, Notice, Problem, Warning};
 pub use feature::{FeatureManifest, FeatureOption};
 pub use lbox::{Desktop, Lbox, Network, NetworkMode};

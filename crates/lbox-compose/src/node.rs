@@ -8,6 +8,8 @@ use devcontainer_schema::Place;
 use indexmap::IndexMap;
 use lbox_base::Report;
 
+const MAX_HOST_NAME: usize = 253;
+
 /// A map's entries, in the order in which they were written.
 pub type Map = IndexMap<String, Node>;
 
@@ -53,6 +55,16 @@ impl Node {
     /// An error that shows this value's line as it was written, so with no variable's value.
     pub fn error(&self, message: impl AsRef<str>) -> Report {
         self.place.error(message)
+    }
+
+    /// For `extra_hosts`, where a name is repeated for each of its addresses.
+    pub(crate) fn check_host_name(&self, name: &str) -> Result<(), Report> {
+        if name.len() > MAX_HOST_NAME {
+            return Err(
+                self.error(format!("a host name here is longer than {MAX_HOST_NAME} bytes; shorten it"))
+            );
+        }
+        Ok(())
     }
 
     pub fn is_null(&self) -> bool {
@@ -116,7 +128,7 @@ impl Node {
 #[derive(Clone)]
 pub struct Spot {
     file: Arc<(PathBuf, String)>,
-    offset: usize,
+    pub(crate) offset: usize,
 }
 
 impl Spot {

@@ -74,8 +74,12 @@ pub(super) fn unknown_key(key: &str, known: &[&'static str]) -> Notice {
 
 /// The known name that `key` is a few slips away from, or else the start of.
 pub fn likely_name<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
+    // Files choose the names too, and comparing two takes the product of their lengths.
+    if key.len() > 64 {
+        return None;
+    }
     let slips = |name: &str| {
-        let allowed = (name.len() / 4).clamp(1, 3).min(name.len() - 1);
+        let allowed = (name.len() / 4).clamp(1, 3).min(name.len().checked_sub(1)?);
         (key.len().abs_diff(name.len()) <= allowed)
             .then(|| strsim::osa_distance(&key.to_ascii_lowercase(), &name.to_ascii_lowercase()))
             .filter(|slips| *slips <= allowed)
@@ -83,4 +87,15 @@ pub fn likely_name<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let starts = |name: &str| name.get(..key.len()).is_some_and(|start| start.eq_ignore_ascii_case(key));
     let nearest = known.iter().filter_map(|name| Some((slips(name)?, *name))).min();
     nearest.map(|(_, name)| name).or_else(|| known.iter().copied().find(|name| key.len() > 3 && starts(name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn empty_and_endless_names_are_not_suggested() {
+        assert_eq!(likely_name("imag", &["", "image"]), Some("image"));
+        assert_eq!(likely_name(&"a".repeat(100), &[&"a".repeat(101)]), None);
+    }
 }

@@ -33,7 +33,7 @@ fn a_label_gives_only_what_the_specification_allows() {
 
 #[test]
 fn a_label_has_the_limits_of_a_file() {
-    assert_eq!(Label::parse("base", &"[".repeat(MAX_DEPTH + 1)).unwrap_err().problem, Problem::TooDeep);
+    assert_eq!(Label::parse("base", &"[".repeat(MAX_DEPTH + 2)).unwrap_err().problem, Problem::TooDeep);
     assert_eq!(Label::parse("base", &" ".repeat(MAX_BYTES + 1)).unwrap_err().problem, Problem::TooLarge);
     let message = Label::parse("base", "[1]").unwrap_err().to_string();
     assert!(message.starts_with("base (label devcontainer.metadata):1:2: "), "{message}");

@@ -105,7 +105,7 @@ fn spell_out(node: &mut Node, rule: Rule) -> Result<()> {
     node.value = match (rule, &node.value) {
         (Rule::List, Value::Text(_)) => Value::List(vec![node.clone()]),
         (Rule::Build, Value::Text(_)) => Value::Map(Map::from([("context".into(), node.clone())])),
-        (Rule::Hosts, Value::Map(hosts)) => Value::List(host_list(hosts)),
+        (Rule::Hosts, Value::Map(hosts)) => Value::List(host_list(hosts)?),
         (Rule::Pairs | Rule::Names | Rule::Dependencies, Value::List(items)) => {
             Value::Map(items.iter().map(|item| entry(item, rule)).collect::<Result<_>>()?)
         }
@@ -127,9 +127,10 @@ fn entry(item: &Node, rule: Rule) -> Result<(String, Node)> {
     Ok((key.into(), Node { tag: item.tag, ..item.with(value) }))
 }
 
-fn host_list(hosts: &Map) -> Vec<Node> {
+fn host_list(hosts: &Map) -> Result<Vec<Node>> {
     let mut list = Vec::new();
     for (host, addresses) in hosts {
+        addresses.check_host_name(host)?;
         let addresses = match &addresses.value {
             Value::List(several) => several,
             _ => std::slice::from_ref(addresses),
@@ -139,5 +140,5 @@ fn host_list(hosts: &Map) -> Vec<Node> {
             ..address.with(Value::Text(format!("{host}={}", address.scalar().unwrap_or_default())))
         }));
     }
-    list
+    Ok(list)
 }

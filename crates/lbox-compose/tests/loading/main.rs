@@ -4,6 +4,7 @@ mod dotenv;
 mod files;
 mod merging;
 mod properties;
+mod sizes;
 mod variables;
 mod yaml;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use devcontainer_schema::parse_duration;
 use lbox_base::Result;
 use lbox_image::Healthcheck;
 
@@ -26,11 +27,11 @@ pub fn apply(scope: &mut Scope, instruction: &Instruction) -> Result<()> {
         Command::User(user) => scope.config.user = Some(scope.expand(user)?).filter(|user| !user.is_empty()),
         Command::Shell(shell) => scope.config.shell = Some(shell.clone()),
         Command::Cmd(line) => {
-            scope.config.cmd = scope.argv(line);
+            scope.config.cmd = scope.argv(line)?;
             scope.has_own_cmd = true;
         }
         Command::Entrypoint(line) => {
-            scope.config.entrypoint = scope.argv(line);
+            scope.config.entrypoint = scope.argv(line)?;
             // An inherited `CMD` was meant for another entrypoint.
             if !scope.has_own_cmd {
                 scope.config.cmd.clear();
@@ -110,8 +111,8 @@ fn healthcheck(test: &[String], flags: &Flags) -> Result<Healthcheck> {
     // Zero stands for the default.
     let duration = |name| -> Result<Option<Duration>> {
         let text = flags.get(name).unwrap_or("0s");
-        let duration = humantime::parse_duration(text)
-            .map_err(|_| invalid(text, "a duration", "write it as `30s` or `1m30s`"))?;
+        let duration = parse_duration(text)
+            .ok_or_else(|| invalid(text, "a duration", "write it as `30s` or `1m30s`"))?;
         Ok(Some(duration).filter(|duration| !duration.is_zero()))
     };
     let retries = flags.get("--retries").unwrap_or("0");

@@ -16,17 +16,25 @@ impl Evaluator<'_> {
         destination: &str,
     ) -> Result<Copy> {
         let flags = &instruction.flags;
+        let unpack = scope.switch(flags, "--unpack")?;
+        let wishes = remote::Wishes {
+            checksum: scope.flag(flags, "--checksum")?,
+            unpack: unpack.unwrap_or(false),
+            keep_git_dir: scope.switch(flags, "--keep-git-dir")?.unwrap_or(false),
+        };
+        let misplaced_checksum =
+            || fault("`--checksum` needs exactly one source, a URL", "give that URL an `ADD` of its own");
+        if wishes.checksum.is_some() && sources.len() > 1 {
+            return Err(misplaced_checksum());
+        }
         let mut heredocs = instruction.heredocs.iter().peekable();
         let source = |word: &String| match heredocs.next_if(|heredoc| heredoc.marker == *word) {
             Some(heredoc) => text(scope, heredoc),
-            None => source(scope, instruction, scope.expand(word)?),
+            None => source(instruction, scope.expand(word)?, &wishes, unpack),
         };
         let sources = sources.iter().map(source).collect::<Result<Vec<_>>>()?;
-        if scope.flag(flags, "--checksum")?.is_some() && !matches!(sources[..], [Source::Remote(_)]) {
-            return Err(fault(
-                "`--checksum` needs exactly one source, a URL",
-                "give that URL an `ADD` of its own",
-            ));
+        if wishes.checksum.is_some() && !matches!(sources[..], [Source::Remote(_)]) {
+            return Err(misplaced_checksum());
         }
         Ok(Copy {
             sources,
@@ -79,21 +87,19 @@ fn text(scope: &Scope, heredoc: &Heredoc) -> Result<Source> {
     Ok(Source::Text { name: name.into(), text })
 }
 
-fn source(scope: &Scope, instruction: &Instruction, word: String) -> Result<Source> {
+fn source(
+    instruction: &Instruction,
+    word: String,
+    wishes: &remote::Wishes,
+    unpack: Option<bool>,
+) -> Result<Source> {
     if instruction.keyword == "COPY" {
         if remote::is_web(&word) {
             return Err(fault(format!("COPY cannot download {}", quoted(&word)), "use `ADD` for a URL"));
         }
         return Ok(Source::Path { pattern: pattern(word), unpack: false });
     }
-    let flags = &instruction.flags;
-    let unpack = scope.switch(flags, "--unpack")?;
-    let wishes = remote::Wishes {
-        checksum: scope.flag(flags, "--checksum")?,
-        unpack: unpack.unwrap_or(false),
-        keep_git_dir: scope.switch(flags, "--keep-git-dir")?.unwrap_or(false),
-    };
-    Ok(match remote::parse(&word, wishes)? {
+    Ok(match remote::parse(&word, wishes.clone())? {
         Some(remote) => Source::Remote(remote),
         None => Source::Path { pattern: pattern(word), unpack: unpack.unwrap_or(true) },
     })

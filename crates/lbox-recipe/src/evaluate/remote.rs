@@ -9,6 +9,7 @@ use crate::syntax::boolean;
 const GIT_KEYS: [&str; 7] = ["ref", "branch", "tag", "subdir", "checksum", "commit", "keep-git-dir"];
 
 /// What the flags ask for.
+#[derive(Clone)]
 pub struct Wishes {
     pub checksum: Option<String>,
     pub unpack: bool,

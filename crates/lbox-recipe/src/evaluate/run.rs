@@ -27,6 +27,8 @@ impl Evaluator<'_> {
         }
         let mut mounts = Vec::new();
         for written in flags.all("--mount") {
+            // Each may repeat the working directory.
+            scope.budget.spend(scope.config.working_dir.as_ref().map_or(0, String::len))?;
             mounts.push(self.mount(scope, written, &mounts)?);
         }
         let mut env = scope.variables.clone();
@@ -38,7 +40,7 @@ impl Evaluator<'_> {
         let (line, script) = with_heredocs(line, &instruction.heredocs);
         mounts.extend(script);
         Ok(Run {
-            argv: scope.argv(&line),
+            argv: scope.argv(&line)?,
             env,
             unkeyed_env: self.proxies(scope),
             user: scope.user(),

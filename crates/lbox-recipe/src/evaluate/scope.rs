@@ -66,15 +66,16 @@ impl Scope<'_> {
         path::resolve(self.config.working_dir.as_deref().unwrap_or("/"), path)
     }
 
-    pub fn argv(&self, line: &CommandLine) -> Vec<String> {
-        match line {
+    pub fn argv(&self, line: &CommandLine) -> Result<Vec<String>> {
+        Ok(match line {
             CommandLine::Exec(argv) => argv.clone(),
             CommandLine::Shell(line) => {
                 let shell = self.config.shell.clone().filter(|shell| !shell.is_empty());
                 let mut argv = shell.unwrap_or_else(|| vec!["/bin/sh".into(), "-c".into()]);
+                self.budget.spend(argv.iter().map(|word| size_of::<String>() + word.len()).sum())?;
                 argv.extend((!line.is_empty()).then(|| line.clone()));
                 argv
             }
-        }
+        })
     }
 }

@@ -111,3 +111,21 @@ fn size_and_growth_are_bounded() {
         assert!(error(&format!("FROM a\n{body}")).message.contains(cause), "{cause}");
     }
 }
+
+#[test]
+fn a_long_word_cannot_be_repeated_without_bound() {
+    let long = "a".repeat(100_000);
+    for (body, expected) in [
+        (format!("WORKDIR /{long}\nRUN{} a", " --mount=dst=a".repeat(1000)), "more than the limit"),
+        (format!("SHELL [\"{long}\"]\n{}", "CMD a\n".repeat(1000)), "more than the limit"),
+        // The last source would be refused too, if it were reached.
+        (format!("ADD --checksum={long} git://a git://a?b /"), "exactly one source"),
+        ("HEALTHCHECK --interval=18446744073709551615s1000ms CMD a".into(), "not a duration"),
+    ] {
+        let report = crate::evaluate(&format!("FROM app\n{body}"), &Default::default()).err().unwrap();
+        assert!(report.message.contains(expected), "{report}");
+    }
+    // A flag is expanded once, and not for each source.
+    let body = format!("ARG A={long}\nADD --unpack=${{A:+true}} {} /", "a ".repeat(1000));
+    assert_eq!(crate::last_copy(crate::stage(&body)).sources.len(), 1000);
+}

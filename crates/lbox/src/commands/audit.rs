@@ -97,7 +97,7 @@ fn kind() -> impl TypedValueParser<Value = Kind> {
 }
 
 fn moment(text: &str) -> Result<SystemTime, &'static str> {
-    if let Ok(ago) = humantime::parse_duration(text) {
+    if let Some(ago) = devcontainer_schema::parse_duration(text) {
         return Ok(SystemTime::now().checked_sub(ago).unwrap_or(UNIX_EPOCH));
     }
     humantime::parse_rfc3339_weak(text)

@@ -4,7 +4,6 @@ use lbox_base::Result;
 
 use super::Reading;
 use super::fields::Fields;
-use super::network::extra_hosts;
 use super::values::{boolean, filled, is_map, pairs, string, strings, variables};
 use crate::Node;
 use crate::model::Build;
@@ -26,7 +25,7 @@ impl Reading<'_> {
             additional_contexts: fields.or_default("additional_contexts", pairs)?,
             labels: fields.or_default("labels", pairs)?,
             cache_from: fields.or_default("cache_from", strings)?,
-            extra_hosts: fields.or_default("extra_hosts", extra_hosts)?,
+            extra_hosts: fields.or_default("extra_hosts", |node| self.extra_hosts(node))?,
             network: fields.or_default("network", filled)?,
             no_cache: fields.or_default("no_cache", boolean)?,
             pull: fields.or_default("pull", boolean)?,

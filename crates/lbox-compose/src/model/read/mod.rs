@@ -12,6 +12,7 @@ mod service;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use devcontainer_schema::{MAX_WARNINGS, likely_name};
 use lbox_base::Result;
@@ -25,7 +26,14 @@ use crate::{Node, Spot};
 impl Model {
     /// `root` is merged and interpolated, and its paths are absolute.
     pub fn read(root: &Node) -> Result<Self> {
-        let mut reading = Reading { root, warnings: Vec::new(), unhonoured: BTreeSet::new(), port_count: 0 };
+        let mut reading = Reading {
+            root,
+            warnings: Vec::new(),
+            warned: BTreeSet::new(),
+            unhonoured: BTreeSet::new(),
+            port_count: 0,
+            host_count: 0,
+        };
         let mut fields = Fields::new(root)?;
         let mut model = Self {
             name: fields.or_default("name", filled)?,
@@ -75,19 +83,21 @@ fn section<T>(
 struct Reading<'a> {
     root: &'a Node,
     warnings: Vec<String>,
+    /// The file, offset and message of each.
+    warned: BTreeSet<(PathBuf, usize, String)>,
     /// Since they were last taken.
     unhonoured: BTreeSet<String>,
     port_count: usize,
+    host_count: usize,
 }
 
 impl Reading<'_> {
     fn warn(&mut self, place: &Spot, message: &str) {
-        if self.warnings.len() < MAX_WARNINGS {
-            // An anchor shows the same line to every service that uses it.
-            let warning = place.describe(message);
-            if !self.warnings.contains(&warning) {
-                self.warnings.push(warning);
-            }
+        // An anchor shows the same line to every service that uses it, and finding a line reads the file.
+        if self.warnings.len() < MAX_WARNINGS
+            && self.warned.insert((place.path().into(), place.offset, message.into()))
+        {
+            self.warnings.push(place.describe(message));
         }
     }
 
@@ -111,8 +121,7 @@ impl Reading<'_> {
             return Ok(name.into());
         }
         let entries = declared.map(entries).transpose()?.unwrap_or_default();
-        let names: Vec<_> =
-            entries.into_iter().map(|(name, _)| name).filter(|name| !name.is_empty()).collect();
+        let names: Vec<_> = entries.into_iter().map(|(name, _)| name).collect();
         let hint = match likely_name(name, &names) {
             Some(likely) => format!("did you mean `{likely}`?"),
             None => format!("add it under the top-level `{section}`"),

@@ -14,6 +14,7 @@ use crate::model::{NetworkMode, Port, Protocol};
 pub(super) const DEFAULT_NETWORK: &str = "default";
 /// In the whole project. A few short lines can ask for any number.
 const MAX_PORTS: usize = 1 << 17;
+const MAX_HOSTS: usize = 1 << 16;
 
 impl Reading<'_> {
     pub(super) fn ports(&mut self, node: &Node) -> Result<Vec<Port>> {
@@ -95,26 +96,34 @@ impl Reading<'_> {
         let (service, alias) = text.split_once(':').unwrap_or((text, text));
         Ok((self.declared("services", node, service)?, alias.into()))
     }
-}
 
-pub(super) fn extra_hosts(node: &Node) -> Result<Vec<(String, String)>> {
-    let mut hosts = Vec::new();
-    let mut add = |name: &str, addresses: &str| {
-        hosts.extend(
-            addresses.split(',').map(|address| (name.into(), address.trim_matches(['[', ']']).into())),
-        );
-    };
-    if is_map(node) {
-        for (name, addresses) in entries(node)? {
-            add(name, &strings(addresses)?.join(","));
+    pub(super) fn extra_hosts(&mut self, node: &Node) -> Result<Vec<(String, String)>> {
+        let mut hosts = Vec::new();
+        let mut add = |name: &str, addresses: &str| {
+            node.check_host_name(name)?;
+            self.host_count += addresses.split(',').count();
+            if self.host_count > MAX_HOSTS {
+                return Err(
+                    node.error(format!("the project has more than {MAX_HOSTS} extra hosts; remove some"))
+                );
+            }
+            hosts.extend(
+                addresses.split(',').map(|address| (name.into(), address.trim_matches(['[', ']']).into())),
+            );
+            Ok(())
+        };
+        if is_map(node) {
+            for (name, addresses) in entries(node)? {
+                add(name, &strings(addresses)?.join(","))?;
+            }
+        } else {
+            for item in items(node)? {
+                let entry = text(item)?.split_once(['=', ':']);
+                let (name, addresses) =
+                    entry.ok_or_else(|| expected(item, "`NAME=ADDRESS` or `NAME:ADDRESS`"))?;
+                add(name, addresses)?;
+            }
         }
-    } else {
-        for item in items(node)? {
-            let entry = text(item)?.split_once(['=', ':']);
-            let (name, addresses) =
-                entry.ok_or_else(|| expected(item, "`NAME=ADDRESS` or `NAME:ADDRESS`"))?;
-            add(name, addresses);
-        }
+        Ok(hosts)
     }
-    Ok(hosts)
 }

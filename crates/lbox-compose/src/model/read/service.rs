@@ -8,7 +8,7 @@ use super::Reading;
 use super::command::restart;
 use super::fields::Fields;
 use super::mounts::tmpfs;
-use super::network::{DEFAULT_NETWORK, extra_hosts};
+use super::network::DEFAULT_NETWORK;
 use super::values::{
     boolean, duration, entries, expected, filled, integer, is_map, items, pairs, path, size, string, strings,
     text, variables,
@@ -56,7 +56,7 @@ impl Reading<'_> {
             networks: fields.or_default("networks", |node| self.attachments(node))?,
             links: fields.each("links", |node| self.link(node))?,
             ports: fields.each("ports", |node| self.ports(node))?.concat(),
-            extra_hosts: fields.or_default("extra_hosts", extra_hosts)?,
+            extra_hosts: fields.or_default("extra_hosts", |node| self.extra_hosts(node))?,
             depends_on: fields.or_default("depends_on", |node| self.dependencies(node))?,
             healthcheck: fields.maybe("healthcheck", |node| self.health_check(node))?,
             restart: fields.or_default("restart", restart)?,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use devcontainer_schema::parse_size;
+use devcontainer_schema::{parse_duration, parse_size};
 use lbox_base::{Report, Result};
 
 use crate::model::Variables;
@@ -97,10 +97,7 @@ pub(super) fn size(node: &Node) -> Result<u64> {
 }
 
 pub(super) fn duration(node: &Node) -> Result<Duration> {
-    // Compose's own limit, and one that a clock can be moved by.
-    let fits = |duration: &Duration| i64::try_from(duration.as_nanos()).is_ok();
-    let duration = humantime::parse_duration(text(node)?).ok().filter(fits);
-    duration.ok_or_else(|| expected(node, "a duration, such as `10s` or `1m30s`"))
+    parse_duration(text(node)?).ok_or_else(|| expected(node, "a duration, such as `10s` or `1m30s`"))
 }
 
 /// A map, or a list of `NAME=VALUE` and `NAME`.
