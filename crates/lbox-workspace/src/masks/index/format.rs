@@ -1,13 +1,10 @@
-//! What git's index says of each tracked file. See gitformat-index(5).
+//! The format of git's index. See gitformat-index(5).
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
-
-use crate::guard::Folder;
-use crate::guard::layout::Repository;
 
 /// Version 4 shares the starts of names, so a small index can spell out far more than its size.
 const MAX_NAME_BYTES: usize = 64 << 20;
@@ -19,14 +16,8 @@ pub(crate) struct Tracked {
     pub is_executable: bool,
 }
 
-/// Empty if the host's index for this workspace cannot be read.
-pub(crate) fn tracked(workspace: &Path) -> BTreeMap<PathBuf, Tracked> {
-    let read = |git: Repository| parse(&Folder::open(&git.common).ok()?.bytes(&git.own.join("index"))?);
-    Repository::of(workspace).and_then(read).unwrap_or_default()
-}
-
 /// The regular files of a SHA-1 repository. A box can write the index, so any bytes may come.
-fn parse(index: &[u8]) -> Option<BTreeMap<PathBuf, Tracked>> {
+pub(super) fn parse(index: &[u8]) -> Option<BTreeMap<PathBuf, Tracked>> {
     let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
     let (version, count) = (number(index.strip_prefix(b"DIRC")?, 0)?, number(index, 8)?);
     let (mut rest, mut name, mut files) = (index.get(12..)?, Vec::new(), BTreeMap::new());

@@ -1,0 +1,17 @@
+//! What git's index says of each tracked file.
+
+mod format;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::guard::Folder;
+use crate::guard::layout::Repository;
+pub(crate) use format::Tracked;
+use format::parse;
+
+/// Empty if the host's index for this workspace cannot be read.
+pub(crate) fn tracked(workspace: &Path) -> BTreeMap<PathBuf, Tracked> {
+    let read = |git: Repository| parse(&Folder::open(&git.common).ok()?.bytes(&git.own.join("index"))?);
+    Repository::of(workspace).and_then(read).unwrap_or_default()
+}
