@@ -29,7 +29,7 @@ impl<'a> Session<'a> {
 
     /// Its one screen is `width` wide, by which a client can tell it from another.
     fn weston(&self, display: &str, width: u32) -> Running {
-        let options = "--no-config --backend=headless-backend.so --shell=kiosk-shell.so --use-pixman";
+        let options = "--no-config --backend=headless-backend.so --use-pixman";
         self.start(&format!("weston {options} --socket={display} --width={width}"), display)
     }
 
@@ -69,11 +69,8 @@ fn a_granted_box_draws_on_whichever_compositor_runs_until_that_is_revoked() {
     project.root_sh("WAYLAND_DISPLAY=/tmp/display wayland-info").ok().prints("width: 777 px");
     project.lbox(["logs"]).ok().prints("no security contexts");
     // A buffer comes back only once the compositor has read it, through a descriptor from the box.
-    let window = project.sh("WAYLAND_DEBUG=1 weston-simple-shm 2>&1 | grep -m1 'wl_buffer.*release'");
-    window.ok();
-
     let window = project.sh("WAYLAND_DEBUG=1 weston-simple-shm 2>&1").spawn();
-    window.expect("release");
+    window.expect(".release()");
     session.log_out(weston);
     window.wait();
     wait_until("the relays' end", || world.processes_with("internal relay").is_empty());

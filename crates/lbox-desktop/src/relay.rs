@@ -34,47 +34,34 @@ pub fn relay(one: &UnixStream, other: &UnixStream) -> io::Result<()> {
 fn copy(mut from: &UnixStream, mut to: &UnixStream) -> io::Result<()> {
     let mut buffer = vec![0; CHUNK];
     loop {
-        match next_part(from, &mut buffer)? {
-            Part::End => return Ok(()),
-            Part::Plain(length) => {
-                from.read_exact(&mut buffer[..length])?;
-                to.write_all(&buffer[..length])?;
-            }
-            Part::WithDescriptors => copy_with_descriptors(from, to, &mut buffer)?,
+        // A look ends with the first bytes that have descriptors, and says that there was no room for those.
+        let (mut bytes, mut no_room) = ([IoSliceMut::new(&mut buffer)], Default::default());
+        let seen = retry_on_intr(|| recvmsg(from, &mut bytes, &mut no_room, RecvFlags::PEEK))?;
+        let part = &mut buffer[..seen.bytes];
+        if part.is_empty() {
+            return Ok(());
+        } else if seen.flags.contains(ReturnFlags::CTRUNC) {
+            copy_with_descriptors(from, to, part)?;
+        } else {
+            from.read_exact(part)?;
+            to.write_all(part)?;
         }
     }
 }
 
-enum Part {
-    End,
-    Plain(usize),
-    WithDescriptors,
-}
-
 /// One read can join plain bytes to later ones that have descriptors. PulseAudio would then take those
-/// for the wrong packet's, so this finds where they start.
-fn next_part(from: &UnixStream, buffer: &mut [u8]) -> io::Result<Part> {
-    let mut peek = |length: usize| {
-        let (mut bytes, mut no_room) = ([IoSliceMut::new(&mut buffer[..length])], Default::default());
-        let seen = retry_on_intr(|| recvmsg(from, &mut bytes, &mut no_room, RecvFlags::PEEK))?;
-        io::Result::Ok((seen.bytes, seen.flags.contains(ReturnFlags::CTRUNC)))
-    };
-    let (mut plain, mut mixed) = match peek(CHUNK)? {
-        (0, _) => return Ok(Part::End),
-        (length, false) => return Ok(Part::Plain(length)),
-        (length, true) => (0, length),
-    };
-    while mixed - plain > 1 {
-        let middle = plain.midpoint(mixed);
-        *if peek(middle)?.1 { &mut mixed } else { &mut plain } = middle;
+/// for the wrong packet's, so this goes byte by byte until they come. Mostly they come with the first.
+fn copy_with_descriptors(mut from: &UnixStream, mut to: &UnixStream, part: &mut [u8]) -> io::Result<()> {
+    for start in 0..part.len() {
+        let (_, fds) = receive(from, &mut part[start..=start])?;
+        if !fds.is_empty() {
+            from.read_exact(&mut part[start + 1..])?;
+            to.write_all(&part[..start])?;
+            let sent = send(to, &part[start..], &fds)?;
+            return to.write_all(&part[start + sent..]);
+        }
     }
-    Ok(if plain == 0 { Part::WithDescriptors } else { Part::Plain(plain) })
-}
-
-fn copy_with_descriptors(from: &UnixStream, mut to: &UnixStream, buffer: &mut [u8]) -> io::Result<()> {
-    let (length, fds) = receive(from, buffer)?;
-    let sent = send(to, &buffer[..length], &fds)?;
-    to.write_all(&buffer[sent..length])
+    to.write_all(part)
 }
 
 pub(crate) fn receive(from: &UnixStream, buffer: &mut [u8]) -> io::Result<(usize, Vec<OwnedFd>)> {

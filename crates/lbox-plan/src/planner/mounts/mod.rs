@@ -133,7 +133,8 @@ impl<'a> Mounter<'a> {
                 self.granted.push(Mount { source, target: target.clone(), read_only: true });
             }
         }
-        self.granted.retain(|mount| self.devices.mounts.iter().all(|device| device.target != mount.target));
+        // A mount wins, as it may be the user's own.
+        self.devices.mounts.retain(|device| self.granted.iter().all(|mount| mount.target != device.target));
         self.granted.append(&mut self.devices.mounts);
         self.granted.sort_by_key(|mount| box_path::depth(&mount.target));
         Ok(Mounts { granted: self.granted, writable, host_groups: self.devices.host_groups })
