@@ -108,17 +108,24 @@ fn rebuild_keeps_unapplied_work_and_rm_asks() {
 fn u10_a_linked_worktree_has_git_and_its_repository_stays_as_it_is() {
     const STATE: &str = "find .git -printf '%p %C@\\n' | sort";
     let world = World::new();
-    let main = repository(&world, "main");
-    on_host(&main, "git worktree add -q ../topic; git remote add origin https://me:hunter2@example.org/app");
+    let (_library, main) = (repository(&world, "library"), repository(&world, "main"));
+    let prepare = "submodule='git -c protocol.file.allow=always submodule -q'
+        $submodule add ../library lib; git commit -q --amend -m First; git worktree add -q ../topic
+        (cd ../topic; $submodule update --init); git remote add origin https://me:hunter2@example.org/app";
+    on_host(&main, prepare);
     let (project, before) = (world.folder("topic"), on_host(&main, STATE));
     lbox(&project, "up --review").ok();
     in_box(&project, "commit a; git config a.b c; git gc -q; git switch -qc side; commit b; git fsck");
-    in_box(&project, "git remote get-url origin | grep -v hunter2");
+    in_box(
+        &project,
+        "git remote get-url origin | grep -v hunter2; git submodule update; cd lib; commit inner",
+    );
     lbox(&project, "diff").ok().says("new commits on side, topic");
     assert_eq!(on_host(&main, STATE), before);
 
     lbox(&project, "apply").ok();
     assert_eq!([subjects(&main, "lbox/fix"), subjects(&main, "topic")], ["b a First", "First"]);
+    assert_eq!(on_host(&project, "git -C lib show lbox/fix:inner"), "inner\n");
     in_box(&project, "git commit -q --allow-empty -m c; git log -1 --format=%D | grep side");
     lbox(&project, "stop").ok();
     lbox(&project, "rm").fails().says("new commits on side");

@@ -183,7 +183,9 @@ fn a_live_box_enters_review_mode_and_git_works_there() {
     let project = repository(&world, "app");
     project.lbox(["up"]).ok();
     project.lbox(["diff"]).fails().says("not in review mode");
-    project.lbox(["up", "--review"]).ok().says("starts again");
+    on_host(&project, "git remote add origin https://me:hunter2@example.org/app");
+    project.lbox(["up", "--review"]).ok().says("starts again").says("credentials in .git/config stay");
+    assert_eq!(project.sh("git remote get-url origin").ok().stdout, "https://example.org/app\n");
     let before = on_host(&project, STATE);
     project.sh("echo second >> README.md && git commit -qam Second && git config some.key value").ok();
     project.lbox(["diff"]).ok().prints(" first\n+second\n").says("new commits on main");

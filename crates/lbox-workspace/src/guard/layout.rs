@@ -93,20 +93,31 @@ pub fn git_folders(git: &Folder) -> Vec<PathBuf> {
     found
 }
 
+/// The git folder of each submodule below `git`, which lies at `git_path`, with its place in the work tree
+/// at `path`.
+pub fn submodules(git: &Folder, git_path: &Path, path: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let place = |folder: PathBuf| {
+        let entries = syntax::parse(&git.text(&folder.join("config"))?).ok()?;
+        let tree = entries.into_iter().rfind(|entry| entry.key == "core.worktree")?.value?;
+        let place = tidy(&git_path.join(&folder).join(tree)).strip_prefix(path).ok()?.to_owned();
+        Some((folder, place))
+    };
+    git_folders(git).into_iter().skip(1).filter_map(place).collect()
+}
+
 /// The `.git` files in the work tree at `path` that lead into `git`, which lies at `git_path`: those of
 /// submodules and of linked worktrees. They are relative to the work tree.
 pub fn pointers(git: &Folder, git_path: &Path, path: &Path) -> Vec<PathBuf> {
-    let submodules = git_folders(git).into_iter().skip(1).filter_map(|folder| {
-        let entries = syntax::parse(&git.text(&folder.join("config"))?).ok()?;
-        let tree = entries.into_iter().rfind(|entry| entry.key == "core.worktree")?.value?;
-        Some(folder.join(tree).join(".git"))
-    });
     let worktrees = git.names("worktrees".as_ref()).into_iter().filter_map(|name| {
         let folder = Path::new("worktrees").join(name);
-        Some(folder.join(git.text(&folder.join("gitdir"))?.trim_end()))
+        let file = git_path.join(&folder).join(git.text(&folder.join("gitdir"))?.trim_end());
+        Some(tidy(&file).strip_prefix(path).ok()?.to_owned())
     });
-    let inside = |file: PathBuf| Some(tidy(&git_path.join(file)).strip_prefix(path).ok()?.to_owned());
-    submodules.chain(worktrees).filter_map(inside).collect()
+    submodules(git, git_path, path)
+        .into_iter()
+        .map(|(_, place)| place.join(".git"))
+        .chain(worktrees)
+        .collect()
 }
 
 /// Resolves `..` without looking at the disk.

@@ -37,6 +37,12 @@ impl Layers {
     }
 }
 
+/// Has `layer` show this text in the place of one of the workspace's files.
+pub fn cover_file(workspace: &Path, path: &Path, layer: &Path, text: &str) -> io::Result<()> {
+    copy_parents(workspace, path, layer)?;
+    fs::write(layer.join(path), text)
+}
+
 /// An overlay shows the mode and owner of the topmost folder.
 fn copy_parents(workspace: &Path, path: &Path, layer: &Path) -> io::Result<()> {
     let parents: Vec<_> = path.ancestors().skip(1).collect();

@@ -10,7 +10,7 @@ mod stops;
 mod veil;
 
 pub use find::{Finder, Found};
-pub use layers::Layers;
+pub use layers::{Layers, cover_file};
 pub use secrets::visible_secrets;
 pub use sentry::Sentry;
 pub use stand_in::StandIns;

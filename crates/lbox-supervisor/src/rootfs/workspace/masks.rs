@@ -100,14 +100,13 @@ impl Masks {
         Ok(())
     }
 
-    /// For review mode: the host's files with the layers that hide some. Lowest first.
-    pub fn layers_around(&self, staged: &Path) -> Vec<PathBuf> {
-        let mut layers = match self.veil.clone() {
-            Some([below, above]) => vec![below, staged.into(), above],
-            None => vec![staged.into()],
-        };
+    /// For review mode: adds what hides paths to the `layers` of the host's files. Lowest first.
+    pub fn surround(&self, layers: &mut Vec<PathBuf>) {
+        if let Some([below, above]) = self.veil.clone() {
+            layers.insert(0, below);
+            layers.push(above);
+        }
         layers.extend([self.layers.whiteouts.clone(), self.layers.stand_ins.clone()]);
-        layers
     }
 
     /// Gives what tells when one of the mounts is lost.

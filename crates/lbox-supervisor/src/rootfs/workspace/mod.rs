@@ -48,8 +48,10 @@ impl<'a> Workspace<'a> {
         host.attach_at(&place)?;
         let masks = Masks::find(&place, (launch, stage), notices)?;
         let view = if wanted.review {
-            let layers =
-                masks.as_ref().map_or_else(|| vec![place.clone()], |masks| masks.layers_around(&place));
+            let mut layers = review::host_layers(&place, &wanted.root, stage, notices)?;
+            if let Some(masks) = &masks {
+                masks.surround(&mut layers);
+            }
             review::mount(&layers, &wanted.root, dir, stage)?
         } else {
             Root::open(&place)?

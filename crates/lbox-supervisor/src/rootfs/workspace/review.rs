@@ -5,10 +5,35 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::{Context, Report, Result};
 use lbox_runtime::fs::{Overlay, Root, Stage, Upper};
-use lbox_workspace::guard::Folder;
+use lbox_workspace::guard::layout::Repository;
+use lbox_workspace::guard::{Folder, seed};
+use lbox_workspace::masks::cover_file;
 use lbox_workspace::review::{Review, main_repository};
 
 use crate::boxes::BoxDir;
+
+/// `staged`, which shows the host's `workspace`, and above it a layer without git's credentials if it has any.
+pub(super) fn host_layers(
+    staged: &Path,
+    workspace: &Path,
+    stage: &Stage,
+    notices: &mut Vec<String>,
+) -> Result<Vec<PathBuf>> {
+    let find = |repository: Repository| {
+        let git = repository.common.strip_prefix(workspace).ok()?;
+        Some((git.to_owned(), seed::cleaned_configs(&Folder::open(staged).ok()?.child(git).ok()?)))
+    };
+    let Some((git, configs)) = Repository::of(workspace).and_then(find).filter(|(_, it)| !it.is_empty())
+    else {
+        return Ok(vec![staged.into()]);
+    };
+    let layer = stage.dir("git-configs")?;
+    for (path, text) in configs {
+        cover_file(staged, &git.join(&path), &layer, &text).context("cannot keep git's credentials back")?;
+        notices.push(seed::credentials_notice(&path));
+    }
+    Ok(vec![staged.into(), layer])
+}
 
 /// One of the `layers` shows the host's `workspace`.
 pub(super) fn mount(layers: &[PathBuf], workspace: &Path, dir: &BoxDir, stage: &Stage) -> Result<Root> {

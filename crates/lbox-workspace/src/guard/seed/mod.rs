@@ -56,7 +56,8 @@ pub fn seed(real: &Folder, store: &Path, notices: &mut Vec<String>) -> Result<Fo
         }
     }
     for path in files {
-        if let Err(error) = seeder.file(&path) {
+        // The box may have made `hooks` a link.
+        if let Some(error) = seeder.file(&path).err().filter(|it| it.kind() != io::ErrorKind::NotADirectory) {
             seeder.notices.push(format!("cannot update the box's .git/{}: {error}", path.display()));
         }
     }
@@ -70,6 +71,36 @@ pub fn seed(real: &Folder, store: &Path, notices: &mut Vec<String>) -> Result<Fo
 pub fn lock_worktree(private: &Folder) -> Result<()> {
     let reason = Content::text("it is the box's workspace\n");
     private.put("locked".as_ref(), Some(&reason)).context("cannot lock the box's worktree")
+}
+
+/// Tells the submodule with this git folder where the box has its files.
+pub fn set_work_tree(private: &Folder, git: &Path, tree: &Path) -> Result<()> {
+    let path = git.join("config");
+    let Some(Ok(mut entries)) = private.text(&path).map(|text| syntax::parse(&text)) else { return Ok(()) };
+    let wanted = syntax::Entry { key: "core.worktree".into(), value: Some(tree.to_string_lossy().into()) };
+    if entries.contains(&wanted) {
+        return Ok(());
+    }
+    entries.retain(|entry| entry.key != wanted.key);
+    entries.push(wanted);
+    let written = private.put(&path, Some(&Content::text(config::write(&entries))));
+    written.with_context(|| format!("cannot update the box's .git/{}", path.display()))
+}
+
+/// Each config in the git folder `real` that holds credentials, with its text without them.
+pub fn cleaned_configs(real: &Folder) -> Vec<(PathBuf, String)> {
+    let paths = layout::git_folders(real).into_iter().flat_map(|git| CONFIGS.map(|name| git.join(name)));
+    let clean = |path: PathBuf| {
+        let whole = syntax::parse(&real.text(&path)?).ok()?;
+        let cleaned = config::without_credentials(&whole);
+        (cleaned != whole).then(|| (path, config::write(&cleaned)))
+    };
+    paths.filter_map(clean).collect()
+}
+
+pub fn credentials_notice(config: &Path) -> String {
+    let name = config.display();
+    format!("the credentials in .git/{name} stay on the host; `lbox secret` lets a box use a token unseen")
 }
 
 fn list(real: &Folder, folder: &Path, files: &mut BTreeSet<PathBuf>) {
@@ -102,9 +133,7 @@ impl Seeder<'_> {
         let host = config::without_credentials(&whole);
         let (seeded, values) = (self.last.configs.get(&name), config::values(&host));
         if host != whole && seeded != Some(&values) {
-            self.notices.push(format!(
-                "the credentials in .git/{name} stay on the host; `lbox secret` lets a box use a token unseen"
-            ));
+            self.notices.push(credentials_notice(path));
         }
         let own = own.and_then(|text| syntax::parse(&text).ok());
         let mut merged = match (&own, seeded) {
