@@ -71,7 +71,7 @@ measure() {
 }
 
 measure_lbox() {
-    local secret="echo value | lbox secret add TOKEN --host example.org"
+    local secret="echo a-long-token | lbox secret add TOKEN --host example.org"
     measure lbox cold "$runs" "$forget && $secret && sync" "lbox up --net allowlist"
     measure lbox stopped $((runs * 4)) "lbox stop" "lbox up"
     measure lbox exec $((runs * 4)) true "lbox exec -- true"
