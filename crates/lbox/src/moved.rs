@@ -41,11 +41,8 @@ pub fn refuse_new_box(context: &Context, folder: &Path) -> Result<()> {
             return Err(was_moved(&record, folder));
         }
         if is_same || (is_astray && old.file_name() == folder.file_name()) {
-            output::notice(format!(
-                "if this is the project that was in {}, `lbox rm --force --volumes` and then `lbox adopt {name}` \
-                 bring its box here",
-                old.display()
-            ));
+            let old = old.display();
+            output::notice(format!("if this project was in {old}, `lbox adopt {name}` brings its box here"));
         }
     }
     Ok(())

@@ -20,14 +20,14 @@ enum Lack {
 fn seeded_full_disks_lose_nothing_and_leave_nothing() {
     let world = World::new();
     let scene = Scene::new(&world);
-    rounds(14).for_each(|mut round| play(&scene, &mut round));
+    rounds(16).for_each(|mut round| play(&scene, &mut round));
     scene.finish();
 }
 
 fn play<'a>(scene: &'a Scene<'a>, round: &mut Round) {
-    let (kind, lack) = (round.cycle(&Kind::ALL), round.cycle(&[Lack::Blocks, Lack::Inodes]));
-    // The live box's image is the slow one to pull, and this needs nothing of it.
-    let site = (round.number < 14).then_some(&scene.reviewed);
+    let (kind, lack) = (round.cycle(&Kind::ALL), round.pick(&[Lack::Blocks, Lack::Inodes]));
+    // The live box's image is slow to pull, so only a long run gets to it.
+    let site = (round.number < 16).then_some(&scene.reviewed);
     let operation = Operation::prepare(scene, round, kind, site);
     let most = 1 << round.below(10);
     let room = round.below(most);

@@ -6,7 +6,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use super::operation::{Kind, Operation, interrupt};
 use super::rounds::{Round, rounds};
 use super::scene::Scene;
-use crate::rig::{Process, World};
+use crate::rig::{PATIENCE, Process, World, wait_until};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Victim {
@@ -43,7 +43,7 @@ impl Victim {
     /// For those that a box has only on demand: a script that needs one.
     fn errand(self) -> Option<&'static str> {
         match self {
-            Self::Engine => Some("docker volume create kept && docker volume ls"),
+            Self::Engine => Some("docker run --rm --network none registry.test:5000/busybox true"),
             // With no key, it ends with 1.
             Self::Broker => Some("ssh-add -l | grep 'no identities'"),
             Self::Guard => Some("git hash-object -w ledger && git log"),
@@ -75,6 +75,33 @@ fn seeded_kills_lose_nothing_and_leave_nothing() {
     scene.finish();
 }
 
+#[test]
+fn no_command_overtakes_the_start_of_one_that_was_killed() {
+    let world = World::new();
+    let scene = Scene::new(&world);
+    let site = &scene.reviewed;
+    site.add_files();
+    site.project.lbox(["stop"]).ok();
+    scene.stop_and_expect_no_leftover();
+
+    // Holds the next supervisor up.
+    let hold = "exec 3< .local/share/lbox/locks/*.run; flock 3; echo held; cat";
+    let holder = world.command("bash").args(["-ec", hold]).spawn();
+    holder.expect("held");
+    let killed = site.project.lbox(["up"]).spawn();
+    wait_until("the supervisor to have its orders", || {
+        world.processes_with("internal supervisor").iter().any(|it| it.parent != killed.pid())
+    });
+    drop(killed);
+
+    let next = site.project.lbox(["up"]).spawn();
+    next.expect("Waiting for another");
+    holder.wait();
+    assert_eq!(next.wait().code, 0);
+    site.expect_no_loss();
+    scene.stop_and_expect_no_leftover();
+}
+
 fn play<'a>(scene: &'a Scene<'a>, round: &mut Round) {
     let (kind, victim) = (round.cycle(&Kind::ALL), round.cycle(&Victim::ALL));
     let (live, errand) = (&scene.live, victim.errand());
@@ -90,6 +117,8 @@ fn play<'a>(scene: &'a Scene<'a>, round: &mut Round) {
     };
 
     let (moment, choice) = (operation.moment(round), round.below(1000) as usize);
+    // An engine takes several times as long to start as a box.
+    let moment = if (kind, victim) == (Kind::Start, Victim::Engine) { moment * 8 } else { moment };
     interrupt(command, moment, |cli, is_running| {
         // One that does not exist yet is killed as soon as it does.
         let mut found = loop {
@@ -125,7 +154,7 @@ fn kill(victims: &[Process]) {
         let _ = pidfd_send_signal(victim, Signal::KILL);
     }
     for victim in &victims {
-        let limit = crate::rig::PATIENCE.try_into().unwrap();
+        let limit = PATIENCE.try_into().unwrap();
         let ended =
             rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(victim, PollFlags::IN)], Some(&limit)));
         assert_eq!(ended, Ok(1), "a killed process has not ended");

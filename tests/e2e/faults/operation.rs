@@ -20,6 +20,7 @@ pub enum Kind {
     Start,
     Stop,
     Apply,
+    Adopt,
 }
 
 #[derive(Debug)]
@@ -32,8 +33,16 @@ pub struct Operation<'a> {
 }
 
 impl Kind {
-    pub const ALL: [Self; 7] =
-        [Self::Start, Self::Stop, Self::Apply, Self::Pull, Self::Build, Self::Create, Self::Rebuild];
+    pub const ALL: [Self; 8] = [
+        Self::Start,
+        Self::Stop,
+        Self::Apply,
+        Self::Pull,
+        Self::Build,
+        Self::Create,
+        Self::Rebuild,
+        Self::Adopt,
+    ];
 }
 
 impl<'a> Operation<'a> {
@@ -41,8 +50,9 @@ impl<'a> Operation<'a> {
     pub fn prepare(scene: &'a Scene<'a>, round: &mut Round, kind: Kind, site: Option<&'a Site<'a>>) -> Self {
         let site = match kind {
             Kind::Start | Kind::Stop => site.unwrap_or_else(|| scene.sites()[round.below(3) as usize]),
-            Kind::Pull | Kind::Apply => &scene.reviewed,
-            Kind::Build | Kind::Create | Kind::Rebuild => &scene.built,
+            Kind::Pull | Kind::Apply | Kind::Adopt => &scene.reviewed,
+            Kind::Create => scene.sites()[2 + round.below(2) as usize],
+            Kind::Build | Kind::Rebuild => &scene.built,
         };
         round.note(site.project.path.file_name().unwrap());
         let operation = Self { kind, site, scene, stamp: format!("round{}", round.number) };
@@ -66,7 +76,14 @@ impl<'a> Operation<'a> {
             }
             Kind::Create => drop(project.lbox(["rm", "--force"]).ok()),
             Kind::Start => drop(project.lbox(["stop"]).ok()),
-            Kind::Stop => {}
+            // It makes the stop last long enough to be hit.
+            Kind::Stop => {
+                drop(project.sh("(trap 'sleep 0.1; exit' TERM; sleep 9002 & wait) >/dev/null 2>&1 &").ok())
+            }
+            Kind::Adopt => {
+                let there_and_back = "cd ..; mv reviewed away; lbox -C away adopt; mv away reviewed";
+                on_host(project, there_and_back);
+            }
             Kind::Apply => drop(project.sh(&format!("rm -rf round*; {}; touch {stamp}", make("made"))).ok()),
         }
     }
@@ -80,17 +97,18 @@ impl<'a> Operation<'a> {
             Kind::Rebuild => project.lbox(["rebuild"]),
             Kind::Stop => project.lbox(["stop"]),
             Kind::Apply => project.lbox(["apply"]),
+            Kind::Adopt => project.lbox(["adopt"]),
         }
     }
 
     /// A moment from its start to about its end.
     pub fn moment(&self, round: &mut Round) -> Duration {
         let starts = match self.kind {
-            Kind::Stop => 0.3,
-            Kind::Start | Kind::Pull => 1.0,
-            Kind::Create | Kind::Apply => 1.5,
-            Kind::Build => 3.0,
-            Kind::Rebuild => 4.0,
+            Kind::Adopt => 0.3,
+            Kind::Stop | Kind::Pull => 0.7,
+            Kind::Start | Kind::Create | Kind::Apply => 1.0,
+            Kind::Build => 2.0,
+            Kind::Rebuild => 3.5,
         };
         let moment = self.scene.pace.get().mul_f64(starts * f64::from(round.below(1000)) / 1000.0);
         round.note(Duration::from_millis(moment.as_millis().try_into().unwrap()))
@@ -99,7 +117,7 @@ impl<'a> Operation<'a> {
     /// The user tries again, or first looks into the box.
     pub fn carry_on(&self, round: &mut Round) {
         let project = &self.site.project;
-        if self.kind != Kind::Create && round.pick(&["looks", "repeats"]) == "looks" {
+        if ![Kind::Create, Kind::Adopt].contains(&self.kind) && round.pick(&["looks", "repeats"]) == "looks" {
             self.site.expect_no_loss();
         }
         self.command().ok();
@@ -126,7 +144,7 @@ impl<'a> Operation<'a> {
                 project.lbox(["up"]).ok();
                 self.scene.pace.set((self.scene.pace.get() + start.elapsed()) / 2);
             }
-            Kind::Create | Kind::Start => {}
+            Kind::Create | Kind::Start | Kind::Adopt => {}
         }
         self.site.expect_no_loss();
     }

@@ -51,8 +51,10 @@ impl<'a> Scene<'a> {
         world.settings(&Podman::Debian.settings());
 
         let config = |mut own: serde_json::Value| {
-            own["mounts"] =
-                json!(["type=volume,source=data,target=/volume", "type=volume,target=/anonymous"]);
+            own["mounts"] = json!([
+                "type=volume,source=data-${devcontainerId},target=/volume",
+                "type=volume,target=/anonymous"
+            ]);
             own["postCreateCommand"] = "echo created >> log".into();
             own["postStartCommand"] = "echo started >> log".into();
             own
@@ -72,7 +74,7 @@ impl<'a> Scene<'a> {
             world,
             live: Site::new(live, everywhere),
             reviewed: Site { up: &["up", "--review"], ..Site::new(reviewed, everywhere) },
-            composed: Site::new(composed, &[".", "~", "/volume"]),
+            composed: Site::new(composed, &[".", "/volume"]),
             built: Site::new(built, &[".", "/volume"]),
             pace: Cell::new(Duration::from_millis(100)),
             processes: world.processes(),
