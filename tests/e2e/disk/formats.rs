@@ -101,9 +101,14 @@ fn use_well(world: &World) -> Project<'_> {
     project.lbox(["keys", "attach", "own"]).ok();
     lbox(&project, "up --trust --review").env("SSH_AUTH_SOCK", "/tmp/agent").ok();
     project.sh("echo reviewed > file").ok();
-    for command in
-        ["apply file", "up --no-review", "ssh-config", "stop", "up --name other", "rm -f --name other"]
-    {
+    for command in [
+        "apply file",
+        "up --no-review",
+        "ssh-config",
+        "stop",
+        "up --name other",
+        "rm -f --volumes --name other",
+    ] {
         lbox(&project, command).ok();
     }
     project

@@ -41,7 +41,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use lbox_base::stored::Stored;
+use lbox_base::stored::{Stored, paths_in};
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
 use lbox_plan::Project;
@@ -348,12 +348,5 @@ fn modified(path: &Path) -> Option<SystemTime> {
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {
-    let entries = match fs::read_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries.with_context(|| format!("cannot list {}", folder.display()))?,
-    };
-    let mut names: Vec<_> =
-        entries.flatten().filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    names.sort();
-    Ok(names)
+    Ok(paths_in(folder)?.iter().filter_map(|path| Some(path.file_name()?.to_str()?.into())).collect())
 }
