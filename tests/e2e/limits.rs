@@ -28,7 +28,8 @@ fn the_process_cap_holds_for_all_users_together_and_root_cannot_raise_it() {
     project.write(".devcontainer/Dockerfile", format!("FROM {BUSYBOX}\nRUN {}\n", crowd(80)));
     project.lbox(["build"]).fails().says("can't fork");
     world.settings("");
-    project.lbox(["build"]).ok();
+    project.lbox(["build"]).fails().says("the box may use more processes");
+    project.lbox(["build", "--trust"]).ok();
 }
 
 #[test]
@@ -46,7 +47,7 @@ fn stats_has_each_service_and_only_the_limits_that_hold() {
 
     let is_large = |figures: &serde_json::Value| figures["memory"].as_u64().unwrap() > 64 << 20;
     let stats = wait_for("the service to take its memory", || {
-        Some(world.lbox(["stats", "--json"]).ok().json()[0].take()).filter(is_large)
+        Some(world.lbox(["stats", "--json", "shop"]).ok().json()[0].take()).filter(is_large)
     });
     let (app, db) = (&stats["services"][0], &stats["services"][1]);
     assert!(db["name"] == "db" && is_large(db) && !is_large(app), "{stats:#}");

@@ -83,12 +83,18 @@ survives_a_hog() {
     prints '[100663296,1]' figure '[.memoryLimit, .oomKills]'
 }
 
+# Each of these processes is smaller than the init, and together they are too much.
+swarm='for i in $(seq 40); do dd if=/dev/zero bs=3M count=1 | sleep 20 & done; wait'
+
 spares_the_init() {
-    local before
-    before=$(supervisor)
-    # What fills the memory belongs to no process.
-    fails lbox exec -- sh -c 'head -c 200000000 /dev/zero >/dev/shm/filler'
-    prints "$before" supervisor
+    lbox up
+    lbox exec -- sh -c "$swarm" || true
+    prints true figure '.oomKills > 0'
+}
+
+loses_the_init() {
+    refuses 'the box stopped' lbox exec -- sh -c "echo 0 >/proc/self/oom_score_adj; $swarm"
+    says 'lack of memory' lbox logs
 }
 
 # Without nsdelegate, which systemd sets, the kernel lets a box write to the cgroup that it sees.
@@ -107,7 +113,7 @@ holds_a_nested_hog() {
     refuses 'lack of memory' nested dd if=/dev/zero of=/dev/null bs=400M count=1
 }
 
-project tight '"privileged": true, "runArgs": ["--memory=96m", "--cpus=0.2", "--pids-limit=60", "--shm-size=1g"]'
+project tight '"privileged": true, "runArgs": ["--memory=96m", "--cpus=0.2", "--pids-limit=60"]'
 check 'a box with limits starts' lbox up
 check 'it sees them' prints $'100663296\n20000 100000\n60' \
     lbox exec -w /sys/fs/cgroup -- cat memory.max cpu.max pids.max
@@ -118,9 +124,9 @@ check 'root in a privileged box cannot raise them' cannot_raise
 check 'a run has the limits of its project' refuses "$killed" lbox run -- "${hog[@]}"
 check 'kill -9 leaves no scope' leaves_nothing kill_supervisor
 
-project small '"runArgs": ["--memory=32m", "--shm-size=1g"]'
-check 'a small box starts' lbox up
+project small '"runArgs": ["--memory=64m"]'
 check 'the init is spared though it is the largest process' spares_the_init
+check 'control: without the higher score of the others, it is killed' loses_the_init
 
 project engine '"runArgs": ["--memory=190m"]'
 check 'a nested container counts towards the limit' holds_a_nested_hog
