@@ -1,6 +1,6 @@
 //! The system calls that a box may make.
 //!
-//! The launcher takes on the most that any container gets, from the filters that `seccomp/compile.rs`
+//! The launcher takes on the most that any container gets, from the filters that `seccomp/build.rs`
 //! has made. Each container then gives up some more.
 
 use lbox_base::{Context, Result};
