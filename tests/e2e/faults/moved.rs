@@ -39,6 +39,9 @@ fn a_running_box_follows_its_folder_with_its_unapplied_work_and_its_limits() {
     }
     world.lbox(["ls"]).ok().says("lbox adopt reviewed");
     world.lbox(["rm", "reviewed"]).fails();
+    on_host(new, "ln -s renamed ../reviewed");
+    new.lbox(["adopt"]).fails().says("delete the link");
+    on_host(new, "rm ../reviewed");
     new.lbox(["adopt"]).ok();
 
     assert!(!new.lbox(["up"]).ok().stderr.contains("has changed"));

@@ -35,7 +35,7 @@ impl Round {
 
     /// Takes each in turn, so that a few rounds cover them all.
     pub fn cycle<T: Copy + Debug>(&mut self, choices: &[T]) -> T {
-        self.note(choices[(self.number % choices.len() as u64) as usize])
+        self.note(choices[usize::try_from(self.number).unwrap() % choices.len()])
     }
 
     pub fn note<T: Debug>(&mut self, fact: T) -> T {

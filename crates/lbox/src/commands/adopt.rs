@@ -147,6 +147,15 @@ fn rename_volumes(context: &Context, dir: &BoxDir, before: &Record, after: &Reco
     let (host, decisions) =
         (context.host(&after.project.folder)?, Decisions::load(&context.dirs, &after.project.folder)?);
     let volumes = |record| start::volumes(context, &host, record, &decisions);
+    if volumes(after).is_ok_and(|volumes| volumes.is_empty()) {
+        return Ok(());
+    }
+    let old = &before.project.folder;
+    if old.canonicalize().is_ok_and(|real| real != *old) {
+        // The planner refuses such a link, so the volumes' old names could not be worked out.
+        return Err(Report::new(format!("{} leads through a symbolic link now", old.display()))
+            .or_hint("delete the link and run the command again; you can put it back afterwards"));
+    }
     let pairs = volumes(before).and_then(|old| match volumes(after)? {
         new if new.len() == old.len() => Ok(old.into_iter().zip(new)),
         _ => Err(Report::new("the box has other volumes there")),
