@@ -8,7 +8,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/images.sh"
 unpack_postgres() {
     local server package libraries
     update_package_lists
-    server=$(apt-cache depends postgresql | grep -oE -m1 'postgresql-[0-9]+')
+    server=$(apt-cache depends postgresql | grep -oE 'postgresql-[0-9]+' | sed -n 1p)
     (cd "$1" && apt-get download --quiet --quiet -o APT::Sandbox::User=root "$server" "${server/-/-client-}")
     for package in "$1"/*.deb; do
         # LLVM is large, and only compiles queries that no test makes.
