@@ -9,7 +9,7 @@ mod commands;
 mod compose;
 mod config;
 mod containment;
-mod desktop;
+mod desktop_editors;
 mod desktop_programs;
 mod disk;
 mod docker;

@@ -6,21 +6,14 @@ mod build;
 mod commands;
 mod commits;
 mod context;
-mod desktop;
 mod docker;
 mod editor;
 mod engine;
 mod gc;
 mod images;
-mod label;
 mod masks;
-mod moved;
-mod open_url;
 mod output;
-mod owner;
-mod passphrase;
 mod process;
-mod reach;
 mod record;
 mod review;
 mod secrets;
@@ -60,6 +53,6 @@ fn main() -> ExitCode {
 fn play(name: &OsStr, rest: &[OsString]) -> Option<ExitCode> {
     lbox_git::in_box::main(name, rest)
         .or_else(|| lbox_engine::play(name, rest))
-        .or_else(|| open_url::play(name, rest))
+        .or_else(|| browser::open_url::play(name, rest))
         .or_else(|| docker::play(name, rest))
 }

@@ -10,8 +10,8 @@ use lbox_plan::{Decisions, FileId, Project};
 use lbox_supervisor::Running;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
-use crate::context::Context;
-use crate::{moved, output, secrets, ssh, start, watched};
+use crate::context::{Context, moved};
+use crate::{output, secrets, ssh, start, watched};
 
 /// Bring the boxes of a project that was moved to this folder
 ///

@@ -16,7 +16,7 @@ use nix::sched::{CloneFlags, unshare};
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::desktop::App;
+use crate::editor::desktop::App;
 use crate::output;
 
 const OLDEST_KERNEL: [u32; 2] = [5, 15];
@@ -222,7 +222,7 @@ fn delete(scratch: &Path) -> Result<()> {
 
 fn editor(context: &Context) -> Result<String> {
     let settings = context.settings(None).unwrap_or_default().editor;
-    Ok(match crate::editor::on_host(context, &settings)? {
+    Ok(match crate::editor::server::on_host(context, &settings)? {
         Some(editor) => format!("{} in {}", editor.flavor().name(), editor.app_dir().display()),
         None => format!("comes from the image {}", settings.image.as_deref().unwrap_or(EDITOR_IMAGE)),
     })

@@ -8,7 +8,8 @@ use lbox_keys::{Key, KeyType, Keyring, Source, Visibility};
 use serde_json::json;
 
 use crate::context::Context;
-use crate::{agent, output, passphrase};
+use crate::secrets::passphrase;
+use crate::{agent, output};
 
 /// List and manage the SSH keys that boxes can ask to use
 #[derive(Debug, Args)]

@@ -46,8 +46,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use lbox_base::{Context as _, Report, Result};
 use lbox_runtime::init::BINARY;
 
-use crate::context::{self, Context};
-use crate::{agent, label, masks, owner, watched};
+use crate::context::{self, Context, label, owner};
+use crate::{agent, masks, watched};
 
 /// What `exec`, `shell` and `run` exit with when lbox itself fails, as Docker does.
 pub const OWN_FAILURE: u8 = 125;

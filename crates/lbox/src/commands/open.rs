@@ -9,7 +9,7 @@ use lbox_plan::{EditorSettings, Stage};
 
 use super::up::{Start, summarize};
 use crate::context::Context;
-use crate::desktop::{App, Desktop, Route};
+use crate::editor::desktop::{App, Desktop, Route};
 use crate::process::Remote;
 use crate::start::{Starter, lifecycle};
 use crate::{browser, editor, output};
@@ -49,7 +49,7 @@ impl Open {
         let settings = &starter.host.settings.editor;
         let url = match &desktop {
             Some(desktop) => desktop.prepare(context, &mut remote, self.add_ssh_include),
-            None => editor::start(context, settings, &mut remote),
+            None => editor::server::start(context, settings, &mut remote),
         };
         let url = url.inspect_err(|_| early.as_ref().err().into_iter().for_each(output::error))?;
         let mut summary = summarize(&remote)?;
@@ -87,7 +87,7 @@ impl Open {
 
 fn open_browser(context: &Context, settings: &EditorSettings, remote: &Remote) {
     let open = |url: String| browser::open(settings, &context.reach(), &url);
-    if let Err(report) = editor::ticket_url(remote).and_then(open) {
+    if let Err(report) = editor::server::ticket_url(remote).and_then(open) {
         output::notice(format!("{report}; open the URL yourself"));
     }
 }

@@ -9,8 +9,9 @@ use lbox_base::{Context as _, Report, Result};
 use serde_json::json;
 
 use crate::context::Context;
+use crate::output;
+use crate::secrets::passphrase;
 use crate::secrets::{self, Printed, Source, Store, Value};
-use crate::{output, passphrase};
 
 /// Manage tokens that a box can use and never holds
 #[derive(Debug, Subcommand)]

@@ -9,7 +9,7 @@ use std::{env, thread};
 use lbox_base::{Context, Report, Result};
 
 use super::Value;
-use crate::reach::Reach;
+use crate::context::reach::Reach;
 
 /// Long enough to unlock a password manager.
 const PATIENCE: Duration = Duration::from_secs(120);

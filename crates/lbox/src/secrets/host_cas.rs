@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lbox_plan::Host;
 use lbox_supervisor::CA_STORES;
 
-use crate::reach::Reach;
+use crate::context::reach::Reach;
 
 /// Where an administrator puts them on Debian or Alpine, Fedora, Arch and openSUSE.
 const ANCHORS: [&str; 4] = [

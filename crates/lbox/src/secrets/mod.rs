@@ -6,6 +6,7 @@
 pub mod command;
 mod host_cas;
 mod live;
+pub mod passphrase;
 mod store;
 mod value;
 
@@ -23,8 +24,8 @@ use serde::{Deserialize, Serialize};
 pub use store::{Source, Store};
 pub use value::{Value, check_name, parse_host};
 
+use crate::context::reach::Reach;
 use crate::output;
-use crate::reach::Reach;
 
 const AUTHORITY_FILE: &str = "authority.json";
 

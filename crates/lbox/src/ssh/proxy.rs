@@ -9,8 +9,9 @@ use lbox_base::{Channel, Context as _, Report, Result};
 use lbox_runtime::init::{BINARY, Exit, Request, StartError, Streams};
 
 use crate::context::Context;
+use crate::editor::desktop;
 use crate::process::{Remote, show_line};
-use crate::{desktop, record};
+use crate::record;
 
 const MAX_LINE: u64 = 4096;
 

@@ -11,8 +11,9 @@ use lbox_plan::{MountSource, Plan, Service};
 use lbox_runtime::init::BINARY;
 use lbox_supervisor::Furnishing;
 
+use crate::browser::open_url;
 use crate::context::Context;
-use crate::{open_url, output};
+use crate::output;
 
 /// What any git reads, under sudo too.
 const GIT_DEFAULT_CONFIG: &str = "/etc/gitconfig";

@@ -32,9 +32,9 @@ pub use throwaway::Throwaway;
 pub use trial::trial;
 
 use crate::build::BuildFlags;
-use crate::context::Context;
+use crate::context::{Context, moved};
 use crate::process::Remote;
-use crate::{moved, output, record};
+use crate::{output, record};
 
 /// The right to start or rebuild one project's box. Other commands wait until it is dropped.
 #[derive(Debug)]

@@ -25,10 +25,10 @@ use lbox_supervisor::{EngineSource, Errand, Launch};
 use lbox_workspace::watch::Order;
 
 use self::watching::Watching;
-use crate::context::Context;
-use crate::reach::Reach;
+use crate::context::reach::Reach;
+use crate::context::{Context, label};
 use crate::status::{self, Status};
-use crate::{agent, label, output, watched};
+use crate::{agent, output, watched};
 
 /// After a failure, so that a box that keeps trying cannot keep this process busy.
 const PAUSE: Duration = Duration::from_millis(100);

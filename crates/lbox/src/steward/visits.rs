@@ -14,7 +14,7 @@ use super::{PATIENCE, PAUSE, Steward};
 use crate::{agent, browser, output};
 
 impl Steward {
-    /// One at a time. [`crate::open_url`] is the other end.
+    /// One at a time. [`crate::browser::open_url`] is the other end.
     pub(super) fn serve_browser(&self, listener: &UnixListener) {
         let serve = |mut asker: UnixStream| -> io::Result<()> {
             asker.set_read_timeout(Some(PATIENCE))?;

@@ -46,8 +46,8 @@ impl Ls {
         let mut entries = Vec::new();
         for (dir, record) in context.boxes()? {
             let running = Running::find(&dir)?;
-            if !dir.is_run() && crate::moved::is_astray(context, &dir, &record) {
-                output::advice(&crate::moved::folder_is_gone(&record));
+            if !dir.is_run() && crate::context::moved::is_astray(context, &dir, &record) {
+                output::advice(&crate::context::moved::folder_is_gone(&record));
             }
             entries.push(Entry {
                 name: record.name,

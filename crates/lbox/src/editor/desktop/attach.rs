@@ -13,9 +13,9 @@ use crate::editor::{extensions, machine_settings};
 use crate::process::{Captured, Remote};
 use crate::record;
 
-const WATCH: &str = include_str!("../../../../hooks/desktop-watch.sh");
-const AWAIT_SERVER: &str = include_str!("../../../../hooks/desktop-install.sh");
-const INSTALL: &str = include_str!("../../../../hooks/editor-install.sh");
+const WATCH: &str = include_str!("../../../../../hooks/desktop-watch.sh");
+const AWAIT_SERVER: &str = include_str!("../../../../../hooks/desktop-install.sh");
+const INSTALL: &str = include_str!("../../../../../hooks/editor-install.sh");
 
 /// These are in the box, and go when it stops.
 const SEEN_WINDOWS: &str = "/.lbox/run/windows";

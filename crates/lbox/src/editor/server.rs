@@ -1,7 +1,4 @@
-//! The browser editor's server in a box, and what it shares with desktop editors.
-
-pub mod extensions;
-pub mod machine_settings;
+//! The browser editor's server in a box.
 
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -14,15 +11,14 @@ use lbox_plan::{EditorSettings, Plan};
 use lbox_runtime::init::{Address, Exit, Request};
 use lbox_supervisor::{EDITOR_DATA, EDITOR_SOCKET, Tool};
 use lbox_tools::{EDITOR_IMAGE, EDITOR_MOUNT, EDITOR_RUNTIME_MOUNT, Editor};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, Serialize};
 
+use super::{IN_FOLDER, extensions, machine_settings};
 use crate::context::Context;
 use crate::process::{Remote, has_input};
 use crate::{images, output};
 
-/// What to encode of a folder in a URL.
-pub const IN_FOLDER: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 /// `[["skipWelcome","true"]]`. openvscode-server's tour would take the focus from whoever is typing.
 const SKIP_TOUR: &str = "payload=%5B%5B%22skipWelcome%22,%22true%22%5D%5D";
 const START_PATIENCE: Duration = Duration::from_secs(60);

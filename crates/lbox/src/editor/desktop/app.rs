@@ -10,8 +10,8 @@ use percent_encoding::utf8_percent_encode;
 use rustix::fs::{Access, access};
 use serde_json::json;
 
+use crate::context::reach::Reach;
 use crate::editor::IN_FOLDER;
-use crate::reach::Reach;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum App {

@@ -1,4 +1,9 @@
-//! Who is asking, and about which folder.
+//! Who is asking, and about which folder and box.
+
+pub mod label;
+pub mod moved;
+pub mod owner;
+pub mod reach;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -11,8 +16,7 @@ use lbox_plan::{Env, Host, Settings};
 use lbox_runtime::host::HostUser;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
-use crate::label;
-use crate::reach::Reach;
+use self::reach::Reach;
 
 #[derive(Debug)]
 pub struct Context {
@@ -114,7 +118,7 @@ impl Context {
     pub fn nearest_box(&self) -> Result<(BoxDir, Record)> {
         let label = self.label.as_deref();
         let (dir, record) = BoxDir::nearest(&self.dirs, &self.here, label)?.ok_or_else(|| {
-            crate::moved::explain(self).unwrap_or_else(|| {
+            moved::explain(self).unwrap_or_else(|| {
                 Report::new(format!("{} has no box, and nor has any folder above it", self.here.display()))
                     .or_hint("`lbox up` makes one, and `lbox ls` lists those you have")
             })

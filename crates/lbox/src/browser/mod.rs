@@ -1,5 +1,7 @@
 //! The host's browser.
 
+pub mod open_url;
+
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -8,7 +10,7 @@ use std::{env, thread};
 use lbox_base::{Context, Report, Result};
 use lbox_plan::EditorSettings;
 
-use crate::reach::Reach;
+use crate::context::reach::Reach;
 
 /// The command from the settings, else `BROWSER`, else `xdg-open`. It is never empty.
 pub fn command(settings: &EditorSettings) -> Vec<String> {
