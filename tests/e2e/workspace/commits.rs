@@ -40,7 +40,7 @@ fn commits_land_on_a_branch_and_no_branch_loses_any() {
     lbox(&project, "stop").ok();
     lbox(&project, "apply").ok().says("lbox/fix.2");
     on_host(&project, "git worktree add -q ../beside lbox/fix.2");
-    in_box(&project, "commit f");
+    in_box(&project, "commit f; git worktree add -q --detach /tmp/aside; cd /tmp/aside; commit g");
     lbox(&project, "stop").ok();
     lbox(&project, "apply").ok().says("lbox/fix.3");
     for (branch, expected) in [
@@ -48,6 +48,7 @@ fn commits_land_on_a_branch_and_no_branch_loses_any() {
         ("lbox/fix", "d b a First"),
         ("lbox/fix.2", "e b a First"),
         ("lbox/fix.3", "f e b a First"),
+        ("lbox/fix_worktrees-aside-HEAD", "g f e b a First"),
     ] {
         assert_eq!(subjects(&project, branch), expected);
     }
@@ -73,6 +74,8 @@ fn p15_no_host_git_heeds_the_box_and_bad_objects_stay_out() {
     lbox(&project, "stop").ok();
     // As an unguarded box could have left it.
     on_host(&project, &hook);
+    let configured = format!("git config hook.a=b.command 'touch {} #'", ran.display());
+    on_host(&project, &format!("{configured}; git config hook.a=b.event reference-transaction"));
 
     lbox(&project, "apply").fails().says("hasDotgit");
     assert_eq!(on_host(&project, "git branch --format='%(refname:short)'"), "lbox/fix\nmain\n");

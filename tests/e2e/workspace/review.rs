@@ -123,7 +123,7 @@ fn the_hosts_ignore_files_decide_and_its_edits_are_noticed() {
     let world = World::new();
     let project = reviewed(
         &world,
-        "echo out/ > .gitignore; mkdir out
+        "echo \u{feff}out/ > .gitignore; mkdir out
         for name in before after twice replaced deleted stopped calm out/old; do echo 0 > $name; done",
     );
     project.sh("cat replaced; echo box | tee -a after twice deleted stopped calm made out/old out/new").ok();
@@ -186,6 +186,18 @@ fn a_live_box_enters_review_mode_and_git_works_there() {
     on_host(&project, "git remote add origin https://me:hunter2@example.org/app");
     project.lbox(["up", "--review"]).ok().says("starts again").says("credentials in .git/config stay");
     assert_eq!(project.sh("git remote get-url origin").ok().stdout, "https://example.org/app\n");
+
+    // The box's index follows the host's commits, until the box stages something.
+    let commit_on_host = |name: &str| {
+        project.lbox(["stop"]).ok();
+        on_host(&project, &format!("touch {name}; git add {name}; git commit -qm {name}"));
+    };
+    project.sh("git read-tree HEAD && git status").ok();
+    commit_on_host("one");
+    assert_eq!(project.sh("git status --short && git rm -q --cached one").ok().stdout, "");
+    commit_on_host("two");
+    project.sh("git status --short && git reset -q").ok().prints("D  one").says("run `git reset` in the box");
+
     let before = on_host(&project, STATE);
     project.sh("echo second >> README.md && git commit -qam Second && git config some.key value").ok();
     project.lbox(["diff"]).ok().prints(" first\n+second\n").says("new commits on main");
@@ -209,6 +221,12 @@ fn a_write_from_an_older_read_never_replaces_the_hosts_edit() {
     project.lbox(["apply", "--undo"]).ok();
     project.lbox(["apply"]).fails().says("lbox apply --overwrite PATH");
     assert_eq!(project.read("file"), "0\nhost\n");
+
+    project.lbox(["apply", "--overwrite", "file"]).ok();
+    project.write("file", "later\n");
+    let told = project.lbox(["apply", "--undo"]).fails().stderr;
+    let (_, kept) = told.lines().find_map(|line| line.split_once("overwrote is in ")).expect(&told);
+    assert_eq!([project.read("file"), std::fs::read_to_string(kept).unwrap()], ["later\n", "0\nhost\n"]);
 }
 
 #[test]
@@ -232,10 +250,13 @@ fn rm_names_the_work_that_no_apply_brings_out() {
 #[test]
 fn what_the_hosts_git_would_obey_is_flagged_and_held_back() {
     let world = World::new();
-    let project =
-        reviewed(&world, "git init -q; git config core.hooksPath ci; git config include.path ../shared");
-    project.sh("mkdir ci bare; touch ci/pre-commit shared bare/HEAD plain; ln -s bare .vscode").ok();
-    assert_eq!(listed(&project, "hostRuns"), ".vscode bare/HEAD ci/pre-commit shared");
+    let project = reviewed(
+        &world,
+        "git init -q; git config core.hooksPath ci; git config include.path ../shared
+        ln -s ../../check .git/hooks/pre-push",
+    );
+    project.sh("mkdir ci bare; touch ci/pre-commit shared bare/HEAD check plain; ln -s bare .vscode").ok();
+    assert_eq!(listed(&project, "hostRuns"), ".vscode bare/HEAD check ci/pre-commit shared");
     project.lbox(["apply"]).fails().says("ci/pre-commit: git runs it as a hook");
     assert!(project.has("plain") && !project.has("ci") && !project.has("shared"));
 }

@@ -72,7 +72,8 @@ impl Review {
 fn read(folder: &Folder, path: &Path) -> Gitignore {
     let Ok(Some(_)) = folder.file(path) else { return Gitignore::empty() };
     let mut builder = GitignoreBuilder::new(".");
-    for line in String::from_utf8_lossy(&folder.content(path, MAX_BYTES).unwrap_or_default()).lines() {
+    let text = folder.content(path, MAX_BYTES).unwrap_or_default();
+    for line in String::from_utf8_lossy(&text).trim_start_matches('\u{feff}').lines() {
         let _ = builder.add_line(None, line);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())

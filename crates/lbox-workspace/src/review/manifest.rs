@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::ignored::Ignores;
+use super::indexes::Staged;
 use super::is_git;
 use super::tree::{Entry, Folder};
 
@@ -35,6 +36,8 @@ pub(super) struct Manifest {
     started: i64,
     /// By the hash of the path.
     exceptions: BTreeMap<String, Base>,
+    #[serde(default)]
+    pub staged: Staged,
 }
 
 impl Stored for Manifest {
@@ -77,7 +80,12 @@ impl Manifest {
     }
 
     /// Records the workspace as it is now, but for the `outdated` files.
-    pub fn take<'a>(folder: &Path, workspace: &Path, outdated: impl Iterator<Item = &'a Path>) -> Result<()> {
+    pub fn take<'a>(
+        folder: &Path,
+        workspace: &Path,
+        outdated: impl Iterator<Item = &'a Path>,
+        staged: Staged,
+    ) -> Result<()> {
         let step = || format!("cannot take stock of {}", workspace.display());
         let clock = folder.join("clock");
         let now = std::fs::write(&clock, "\n").and_then(|()| Folder::open(folder)?.entry("clock".as_ref()));
@@ -89,7 +97,7 @@ impl Manifest {
 
         // In this order, a crash between the two leaves too many conflicts rather than too few.
         let exceptions = outdated.map(|path| (hex::encode(key(path)), Base::Outdated)).collect();
-        Self { workspace: workspace.into(), started, exceptions }.write(folder)?;
+        Self { workspace: workspace.into(), started, exceptions, staged }.write(folder)?;
         stored::replace(&folder.join(STAMPS), rows.as_flattened().as_flattened())
     }
 

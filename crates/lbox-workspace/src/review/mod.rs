@@ -16,6 +16,7 @@ pub mod commits;
 pub mod diff;
 mod forget;
 mod ignored;
+mod indexes;
 mod manifest;
 mod tree;
 
@@ -27,6 +28,8 @@ pub use changes::{Change, Kind, Mode, Version};
 use lbox_base::{Context, Move, Report, Result};
 use manifest::Manifest;
 use tree::Folder;
+
+use crate::guard::layout::Repository;
 
 const MAIN_REPOSITORY: &str = "main-repository";
 
@@ -52,9 +55,10 @@ impl Review {
     }
 
     /// Gets the layer ready for a start of its box.
-    pub fn begin(folder: &Path, workspace: &Path) -> Result<Self> {
-        let mut changes = Vec::new();
+    pub fn begin(folder: &Path, workspace: &Path, notices: &mut Vec<String>) -> Result<Self> {
+        let (mut changes, mut staged) = (Vec::new(), indexes::Staged::new());
         if let Some(earlier) = Self::open(folder)? {
+            staged = earlier.manifest()?.staged;
             changes = earlier
                 .changes()
                 .map_err(|report| report.or_hint("`lbox discard` drops the box's changes"))?;
@@ -71,8 +75,9 @@ impl Review {
             fs::set_permissions(review.upper(), workspace.metadata()?.permissions())
         };
         create().with_context(|| format!("cannot create {}", folder.display()))?;
+        let staged = review.renew_indexes(&staged, notices).context("cannot renew the box's git index")?;
         let outdated = changes.iter().filter(|change| change.host_changed);
-        Manifest::take(folder, workspace, outdated.map(|change| change.path.as_path()))?;
+        Manifest::take(folder, workspace, outdated.map(|change| change.path.as_path()), staged)?;
         Ok(review)
     }
 
@@ -98,6 +103,13 @@ impl Review {
         let [git, ..] = main_repository(&self.folder);
         Ok(self.sides()?.0.names().context("cannot list the box's changes")?.is_empty()
             && !fs::read_dir(git).is_ok_and(|mut names| names.next().is_some()))
+    }
+
+    /// The upper layer that has what the box did to the `host`'s git folder, and that folder's path in it.
+    fn git_layer(&self, host: Option<&Repository>) -> (PathBuf, PathBuf) {
+        let [outside, ..] = main_repository(&self.folder);
+        let inside = host.map_or(Ok(".git".as_ref()), |host| host.common.strip_prefix(&self.workspace));
+        inside.map_or((outside, PathBuf::new()), |git: &Path| (self.upper(), git.into()))
     }
 
     /// The box's side and the host's.

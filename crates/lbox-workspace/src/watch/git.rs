@@ -75,16 +75,15 @@ pub fn essence(path: &Path, content: Vec<u8>) -> Vec<u8> {
     format!("{entries:?}").into()
 }
 
-/// The places in the workspace that `core.hooksPath` and includes lead to, each with why it matters.
+/// The places in the workspace that `core.hooksPath`, includes and linked hooks lead to, each with why it matters.
 pub fn configured(tree: &Tree, order: &Order) -> Vec<(PathBuf, &'static str)> {
-    let own = match Repository::of(&order.workspace) {
-        Some(git) => [git.common.join("config"), git.own_file("config.worktree")],
-        None => [".git/config", ".git/config.worktree"].map(|name| order.workspace.join(name)),
-    };
+    let git = Repository::of(&order.workspace)
+        .unwrap_or_else(|| Repository { common: order.workspace.join(".git"), own: PathBuf::new() });
+    let own = [git.common.join("config"), git.own_file("config.worktree")];
     let mut files: Vec<_> = order.git_configs.iter().cloned().chain(own).collect();
     // Only the user's own files may lead to others outside the workspace.
     let inside = |path: &Path| path.strip_prefix(&order.workspace).ok().map(Path::to_owned);
-    let mut places = Vec::new();
+    let (mut places, mut hook_folders) = (Vec::new(), vec![git.common.join("hooks")]);
     for _ in 0..MAX_CONFIGS {
         let Some(file) = files.pop() else { break };
         let content = inside(&file).map_or_else(|| fs::read(&file), |path| tree.read(&path));
@@ -93,7 +92,9 @@ pub fn configured(tree: &Tree, order: &Order) -> Vec<(PathBuf, &'static str)> {
             let Some(value) = value.filter(|value| !value.is_empty()) else { continue };
             let value = value.strip_prefix("~/").map_or(value.as_str().into(), |rest| order.home.join(rest));
             if key == "core.hookspath" {
-                places.extend(inside(&plain(&order.workspace.join(value))).map(|path| (path, HOOK)));
+                let folder = plain(&order.workspace.join(value));
+                places.extend(inside(&folder).map(|path| (path, HOOK)));
+                hook_folders.push(folder);
             } else if key == "include.path" || (key.starts_with("includeif.") && key.ends_with(".path")) {
                 let included = plain(&file.with_file_name("").join(value));
                 places.extend(inside(&included).map(|path| (path, CONFIG)));
@@ -103,8 +104,20 @@ pub fn configured(tree: &Tree, order: &Order) -> Vec<(PathBuf, &'static str)> {
             }
         }
     }
+    let linked = hook_folders.iter().take(MAX_CONFIGS).flat_map(|folder| link_targets(folder));
+    places.extend(linked.filter_map(|target| inside(&target)).map(|path| (path, HOOK)));
     places.truncate(MAX_CONFIGS);
     places
+}
+
+/// Where a folder of hooks leads if it is a link, or else each link in it. No target is opened.
+fn link_targets(folder: &Path) -> Vec<PathBuf> {
+    let target = |link: &Path| Some(plain(&link.with_file_name("").join(fs::read_link(link).ok()?)));
+    if let Some(target) = target(folder) {
+        return vec![target];
+    }
+    let hooks = fs::read_dir(folder).into_iter().flatten().flatten().take(MAX_CONFIGS);
+    hooks.filter_map(|hook| target(&hook.path())).collect()
 }
 
 /// Resolves `..` by the names alone.

@@ -52,7 +52,7 @@ impl<'a> Workspace<'a> {
             if let Some(masks) = &masks {
                 masks.surround(&mut layers);
             }
-            review::mount(&layers, &wanted.root, dir, stage)?
+            review::mount(&layers, &wanted.root, dir, stage, notices)?
         } else {
             Root::open(&place)?
         };

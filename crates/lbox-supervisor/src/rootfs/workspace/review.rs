@@ -36,8 +36,14 @@ pub(super) fn host_layers(
 }
 
 /// One of the `layers` shows the host's `workspace`.
-pub(super) fn mount(layers: &[PathBuf], workspace: &Path, dir: &BoxDir, stage: &Stage) -> Result<Root> {
-    let review = Review::begin(&dir.review(), workspace)?;
+pub(super) fn mount(
+    layers: &[PathBuf],
+    workspace: &Path,
+    dir: &BoxDir,
+    stage: &Stage,
+    notices: &mut Vec<String>,
+) -> Result<Root> {
+    let review = Review::begin(&dir.review(), workspace, notices)?;
     let upper = Upper { changes: &review.upper(), work: &review.work() };
     let mounted = Overlay { layers, upper: Some(upper) }.mount(stage, "review");
     let hint = "review mode needs a workspace that has no other filesystem mounted inside it, and that does \

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::guard::Folder;
 use crate::guard::layout::Repository;
-pub(crate) use format::Tracked;
 use format::parse;
+pub(crate) use format::{Tracked, staged};
 
 /// Empty if the host's index for this workspace cannot be read.
 pub(crate) fn tracked(workspace: &Path) -> BTreeMap<PathBuf, Tracked> {

@@ -67,11 +67,20 @@ impl Journal {
             .context("cannot get random bytes")?;
         Ok(Self { workspace: workspace.into(), token: text::short_hash(seed, 12), entries })
     }
+
+    /// The entries that are not void, each with its index.
+    pub fn live(&self) -> impl DoubleEndedIterator<Item = (usize, &Entry)> {
+        self.entries.iter().enumerate().filter(|(_, entry)| !entry.is_void)
+    }
 }
 
 /// Where an entry's file is kept, as it was before or after.
 pub fn copy_of(copies: &Tree, index: usize, is_after: bool) -> io::Result<Place> {
-    copies.existing(format!("{index}.{}", if is_after { "after" } else { "before" }))
+    copies.existing(copy_name(index, is_after))
+}
+
+fn copy_name(index: usize, is_after: bool) -> String {
+    format!("{index}.{}", if is_after { "after" } else { "before" })
 }
 
 /// All of a box's journals.
@@ -129,6 +138,16 @@ impl Shelf {
         moved
             .and_then(|()| fs::File::open(&self.0)?.sync_all())
             .with_context(|| format!("cannot move the journal in {}", self.0.display()))
+    }
+
+    /// Lets the host's version of an entry's file outlast the journal that is being undone. Gives its place.
+    pub fn rescue(&self, journal: &Journal, index: usize) -> Result<PathBuf> {
+        let place = self.0.join(format!("overwritten-{}-{index}", journal.token));
+        match fs::hard_link(self.path(Stage::Undoing).join(copy_name(index, false)), &place) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            linked => linked.with_context(|| format!("cannot create {}", place.display()))?,
+        }
+        Ok(place)
     }
 
     /// Keeps a finished journal for an undo, if there is anything to undo.

@@ -38,9 +38,8 @@ impl Layer {
 
     /// Gives the box back what was applied, except where it has done something else since.
     pub fn restore(&self, journal: &Journal, copies: &Tree, workspace: &Tree) -> io::Result<()> {
-        let live = || journal.entries.iter().enumerate().filter(|(_, entry)| !entry.is_void);
-        let known: BTreeSet<_> = live().map(|(_, entry)| entry.path()).collect();
-        for (index, entry) in live() {
+        let known: BTreeSet<_> = journal.live().map(|(_, entry)| entry.path()).collect();
+        for (index, entry) in journal.live() {
             // Deleting a folder again must not take along what the host has put there since.
             let is_deleted_folder = entry.before.is_folder() && entry.after == State::Absent;
             if !is_deleted_folder || holds_only(workspace, entry.path(), &known)? {

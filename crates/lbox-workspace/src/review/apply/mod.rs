@@ -22,7 +22,7 @@ use lbox_base::{Context, Move, Report, Result};
 use plan::Plan;
 use replay::Replay;
 use serde::{Deserialize, Serialize};
-use tree::Tree;
+use tree::{State, Tree};
 
 use super::{Change, Review};
 
@@ -155,8 +155,16 @@ impl<'a> Applier<'a> {
 
         let mut outcome = Outcome { is_undo, ..Outcome::default() };
         let (mut done, mut outdated) = (Vec::<PathBuf>::new(), Vec::<PathBuf>::new());
-        for (entry, result) in journal.entries.iter().zip(&results).filter(|(entry, _)| !entry.is_void) {
-            outcome.tell(entry, result);
+        for (index, entry) in journal.live() {
+            let result = &results[index];
+            let is_only_copy = entry.is_conflict && matches!(entry.before, State::File { .. });
+            if is_undo && is_only_copy && matches!(result, Ok(false)) {
+                let place = self.shelf.rescue(&journal, index)?;
+                let reason = format!("{HOST_CHANGED}; what the apply overwrote is in {}", place.display());
+                outcome.left.push(Left::new(entry.path(), reason));
+            } else {
+                outcome.tell(entry, result);
+            }
             match result {
                 Ok(true) if is_undo && entry.is_conflict => outdated.push(entry.path().into()),
                 Ok(true) => done.push(entry.path().into()),

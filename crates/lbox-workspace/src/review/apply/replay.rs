@@ -17,17 +17,15 @@ pub struct Replay<'a> {
 impl Replay<'_> {
     /// For each entry: whether its path is now as wanted.
     pub fn run(&self) -> Vec<io::Result<bool>> {
-        let entries = &self.journal.entries;
-        let mut results: Vec<_> = entries.iter().map(|_| Ok(false)).collect();
-        let live = || entries.iter().enumerate().filter(|(_, entry)| !entry.is_void);
+        let mut results: Vec<_> = self.journal.entries.iter().map(|_| Ok(false)).collect();
         // A folder and a file never trade places directly: first what goes, from the bottom up.
-        for (index, entry) in live().rev() {
+        for (index, entry) in self.journal.live().rev() {
             let (from, to) = self.ends(entry);
             if *from != State::Absent && goes_first(from, to) {
                 results[index] = self.swap(index, from, &State::Absent);
             }
         }
-        for (index, entry) in live() {
+        for (index, entry) in self.journal.live() {
             let (from, to) = self.ends(entry);
             if *to != State::Absent && results[index].is_ok() {
                 results[index] =

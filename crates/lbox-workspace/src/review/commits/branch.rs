@@ -24,7 +24,7 @@ pub fn name(name: &str, other: Option<&String>) -> String {
 pub fn set_mark(git: &Git, name: &str, tip: &Tip) -> Result<String> {
     let short = format!("lbox/{name}/{}", tip.name);
     let full = format!("refs/{short}");
-    git.ask(&["update-ref", "--no-deref", "--create-reflog", "-m", MARK, &full, &tip.id], "")?;
+    git.set_ref(&["-m", MARK, &full, &tip.id])?;
     Ok(short)
 }
 
@@ -47,7 +47,7 @@ pub fn set(git: &Git, wanted: &str, id: &str) -> Result<String> {
     for number in 2.. {
         let full = format!("refs/heads/{branch}");
         if let Some(old) = movable_from(git, &full, id)? {
-            git.ask(&["update-ref", "--no-deref", "--create-reflog", "-m", MARK, &full, id, &old], "")?;
+            git.set_ref(&["-m", MARK, &full, id, &old])?;
             break;
         }
         branch = format!("{wanted}.{number}");

@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use crate::guard::Folder;
 
 /// An unguarded box of the same project may have written the config. These are its ways to name a program
-/// for the plumbing that is used here, apart from fetching, which the variables rule out.
+/// for the plumbing that is used here, apart from fetching, which the variables rule out, and the hooks that
+/// [`Git::set_ref`] turns off.
 const SETTINGS: [&str; 3] = ["core.hooksPath=/dev/null", "core.fsmonitor=false", "log.showSignature=false"];
 const VARIABLES: [(&str, &str); 4] = [
     ("GIT_ALLOW_PROTOCOL", "none"),
@@ -58,6 +59,26 @@ impl Git {
 
     pub fn ask(&self, arguments: &[&str], input: &str) -> Result<String> {
         run(&mut self.command(arguments), as_file(input)?)
+    }
+
+    /// `arguments` are those of `update-ref`, which runs the hooks that the config itself names since git 2.54.
+    pub fn set_ref(&self, arguments: &[&str]) -> Result<()> {
+        let keys = self.ask(&["config", "--list", "--name-only", "--null"], "")?;
+        let hooks = keys
+            .split('\0')
+            .filter(|key| key.starts_with("hook."))
+            .filter_map(|key| key.strip_suffix(".event"));
+        // Later versions take the event's name for all its hooks.
+        let hooks: Vec<_> = hooks.chain(["hook.reference-transaction"]).collect();
+        let mut git = self.command(&[&["update-ref", "--no-deref", "--create-reflog"], arguments].concat());
+        git.env("GIT_CONFIG_COUNT", hooks.len().to_string());
+        for (number, hook) in hooks.iter().enumerate() {
+            git.env(format!("GIT_CONFIG_KEY_{number}"), format!("{hook}.enabled"));
+            git.env(format!("GIT_CONFIG_VALUE_{number}"), "false");
+        }
+        let hint =
+            "the commits are still in the box; rename any branch of yours that is in the way, and try again";
+        run(&mut git, Stdio::null()).map(drop).map_err(|report| Report { hint: Some(hint.into()), ..report })
     }
 
     pub fn quarantine(&self) -> Result<Quarantine<'_>> {

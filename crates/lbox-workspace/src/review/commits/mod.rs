@@ -51,13 +51,11 @@ impl Commits {
     /// `search_path` is a `PATH` that no box can write to.
     pub fn all(review: &Review, search_path: &OsStr) -> Result<Vec<Self>> {
         let host = Repository::of(&review.workspace);
-        let inside =
-            host.as_ref().map_or(Ok(".git".as_ref()), |host| host.common.strip_prefix(&review.workspace));
         let [outside, ..] = main_repository(&review.folder);
-        let (layer, path) = inside.map_or((outside.clone(), "".as_ref()), |git: &Path| (review.upper(), git));
+        let (layer, path) = review.git_layer(host.as_ref());
         let find = || -> io::Result<_> {
             let mut all = Vec::new();
-            if let Some(written) = Written::open(&layer, path)? {
+            if let Some(written) = Written::open(&layer, &path)? {
                 let (git, own) = host
                     .as_ref()
                     .map(|it| (Git::new(it.common.clone(), search_path), it.own.clone()))

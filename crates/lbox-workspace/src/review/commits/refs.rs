@@ -10,6 +10,7 @@ const HEADS: &str = "refs/heads/";
 const TAGS: &str = "refs/tags/";
 const NOTES: &str = "refs/notes/";
 const STASH: &str = "refs/stash";
+const WORKTREES: &str = "worktrees/";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tip {
@@ -35,7 +36,11 @@ pub fn tips(written: &Written, own: &Path, host_head: Option<String>) -> io::Res
         return Err(io::Error::other("they are in the reftable format, which lbox does not read"));
     }
     let mut refs = packed(&written.text("packed-refs")?.unwrap_or_default());
-    let loose = [written.files(HEADS)?, written.files(TAGS)?, written.files(NOTES)?, vec![STASH.into()]];
+    // A worktree that the box has added may have commits on no branch.
+    let mut heads = written.files(WORKTREES)?;
+    heads.retain(|path| path.ends_with("HEAD") && path.iter().count() == 3 && path.parent() != Some(own));
+    let loose =
+        [written.files(HEADS)?, written.files(TAGS)?, written.files(NOTES)?, vec![STASH.into()], heads];
     for path in loose.concat() {
         if let Some(text) = written.text(&path)? {
             refs.insert(path.to_string_lossy().into(), text);
@@ -62,7 +67,7 @@ fn older_stashes(log: &str) -> impl Iterator<Item = (String, String)> {
 fn in_order(head: &str, refs: BTreeMap<String, String>) -> Vec<Tip> {
     let current = head.trim().strip_prefix("ref: ").unwrap_or("HEAD");
     let kind = |name: &str| match name {
-        _ if name == "HEAD" || name.starts_with(HEADS) => TipKind::Branch,
+        _ if name == "HEAD" || name.starts_with(HEADS) || name.starts_with(WORKTREES) => TipKind::Branch,
         _ if name.starts_with(STASH) => TipKind::Stash,
         _ => TipKind::Mark,
     };
