@@ -17,7 +17,7 @@ impl Reading<'_> {
         if let Some(sign) = cut_at {
             let message =
                 format!("no shell runs this, so it ends before `{sign}`; put it in `sh -c \"...\"`");
-            self.warn(&node.place, &message);
+            self.warn(&node.place, || message);
         }
         Ok(words)
     }

@@ -62,9 +62,11 @@ impl<'a> Fields<'a> {
             if self.asked.contains(&key) {
                 reading.does_not_honour(format!("{prefix}{key}"));
             } else {
-                let likely = likely_name(key, &self.asked).map(|name| format!("; did you mean `{name}`?"));
-                let message = format!("unknown key `{key}` has no effect{}", likely.unwrap_or_default());
-                reading.warn(&node.key_place, &message);
+                reading.warn(&node.key_place, || {
+                    let likely =
+                        likely_name(key, &self.asked).map(|name| format!("; did you mean `{name}`?"));
+                    format!("unknown key `{key}` has no effect{}", likely.unwrap_or_default())
+                });
             }
         }
     }

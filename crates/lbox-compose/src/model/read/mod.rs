@@ -83,8 +83,8 @@ fn section<T>(
 struct Reading<'a> {
     root: &'a Node,
     warnings: Vec<String>,
-    /// The file, offset and message of each.
-    warned: BTreeSet<(PathBuf, usize, String)>,
+    /// The file and offset of each.
+    warned: BTreeSet<(PathBuf, usize)>,
     /// Since they were last taken.
     unhonoured: BTreeSet<String>,
     port_count: usize,
@@ -92,12 +92,11 @@ struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    fn warn(&mut self, place: &Spot, message: &str) {
-        // An anchor shows the same line to every service that uses it, and finding a line reads the file.
-        if self.warnings.len() < MAX_WARNINGS
-            && self.warned.insert((place.path().into(), place.offset, message.into()))
-        {
-            self.warnings.push(place.describe(message));
+    /// Once for each place: an anchor shows the same one to every service that uses it, and both a
+    /// message and its line are slow to find.
+    fn warn<S: AsRef<str>>(&mut self, place: &Spot, message: impl FnOnce() -> S) {
+        if self.warnings.len() < MAX_WARNINGS && self.warned.insert((place.path().into(), place.offset)) {
+            self.warnings.push(place.describe(message().as_ref()));
         }
     }
 

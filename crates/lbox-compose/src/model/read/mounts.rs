@@ -35,7 +35,7 @@ impl Reading<'_> {
                 "nocopy" => no_copy = true,
                 "" | "z" | "Z" | "cached" | "delegated" | "consistent" | "private" | "rprivate" => {}
                 "shared" | "rshared" | "slave" | "rslave" => self.does_not_honour("volumes.bind.propagation"),
-                _ => self.warn(&node.place, "one of these options is unknown, and has no effect"),
+                _ => self.warn(&node.place, || "one of these options is unknown, and has no effect"),
             }
         }
         let source = match source {
