@@ -13,7 +13,7 @@ use rustix::rand::{GetRandomFlags, getrandom};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ask::{Answer, Decision, Fact, Question};
+use crate::ask::{Answer, Decision, Fact, Question, plain};
 use crate::{Places, WebAddress, places};
 
 /// Of everything after the [`Greeting`], whose own form never changes.
@@ -38,6 +38,11 @@ impl Caller {
         let mut bytes = [0; 8];
         getrandom(&mut bytes, GetRandomFlags::empty()).context("cannot get random bytes")?;
         Ok(u64::from_ne_bytes(bytes))
+    }
+
+    /// The line of a question that tells whose box asks.
+    pub(crate) fn project_fact(&self) -> Option<Fact> {
+        self.project.as_ref().map(|path| Fact::new("Project", plain(&path.to_string_lossy())))
     }
 }
 

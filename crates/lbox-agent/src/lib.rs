@@ -5,6 +5,10 @@
 //! host program -- Places::host_socket ------------------------------->    |
 //!                                       a console, else a dialog  <-------+
 //! ```
+//!
+//! Start at [`broker::run`], and follow a signature through `broker/sign.rs`: [`wire`] parses the request,
+//! `purpose` works out what it is for, and `ask` puts the question. The broker also asks about the pages that
+//! a box wants opened and the hosts that it wants to reach. Host processes call it through a [`Broker`].
 
 mod ask;
 pub mod broker;

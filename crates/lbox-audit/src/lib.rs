@@ -3,6 +3,9 @@
 //! The caller names one path, where the box cannot reach it. Each class of event has its own file
 //! beside that path and is rotated alone, so what a box can cause at will never pushes out an answer.
 //! `docs/audit.md` lists the files.
+//!
+//! Start with [`Event`], which [`append`] writes and [`read`] gives back. A gateway can write no file, so it
+//! sends its events to [`serve_gateway`].
 
 mod batch;
 mod entry;

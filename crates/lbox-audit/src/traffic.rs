@@ -63,15 +63,15 @@ impl Display for Source {
     }
 }
 
-/// A number of bytes, for people.
+/// A number of bytes, for people, in the units that every command uses.
 #[derive(Debug, Clone, Copy)]
 pub struct Bytes(pub u64);
 
 impl Display for Bytes {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
-        match units.into_iter().find(|(size, _)| self.0 as f64 >= *size) {
-            Some((size, unit)) => write!(out, "{:.1} {unit}", self.0 as f64 / size),
+        let units = [(1_u64 << 40, "TiB"), (1 << 30, "GiB"), (1 << 20, "MiB"), (1 << 10, "KiB")];
+        match units.into_iter().find(|(size, _)| self.0 >= *size) {
+            Some((size, unit)) => write!(out, "{:.2} {unit}", self.0 as f64 / size as f64),
             None => write!(out, "{} B", self.0),
         }
     }

@@ -2,20 +2,19 @@
 
 use std::os::fd::OwnedFd;
 
-use lbox_base::{Context, Dirs, Report, Result};
+use lbox_base::{Dirs, Report, Result};
 use lbox_image::Draft;
 use lbox_limits::Limiter;
 use lbox_recipe::{Action, Copy, Run, Tree};
 use lbox_runtime::Worker;
 use lbox_runtime::fs::{Overlay, Root, Stage, Upper};
 use lbox_runtime::init::Exit;
-use nix::sched::{CloneFlags, unshare};
 use serde::{Deserialize, Serialize};
 
 use crate::copy::{self, Input};
 use crate::key::{self, Key};
 use crate::remote::{self, Fetched};
-use crate::run::{Sandbox, empty_caches};
+use crate::run::{Sandbox, empty_caches, own_stage};
 use crate::state::{Due, State};
 use crate::{Build, content, failure};
 
@@ -120,8 +119,7 @@ impl Workshop {
 
 /// The stage's files with the draft on top, where no other step sees them.
 fn mount(state: &State, due: &Due, draft: &Draft) -> Result<(Root, Stage)> {
-    unshare(CloneFlags::CLONE_NEWNS).context("cannot make a mount namespace")?;
-    let stage = Stage::create()?;
+    let stage = own_stage()?;
     let upper = Some(Upper { changes: &draft.changes, work: &draft.work });
     Ok((Overlay { layers: state.below(due.stage), upper }.mount_volatile(&stage, "root")?, stage))
 }

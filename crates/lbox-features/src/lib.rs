@@ -16,8 +16,8 @@ mod order;
 mod package;
 mod resolve;
 
-// For the fuzz targets.
 pub use cache::CACHE_FOLDER;
+/// Public only for the fuzz targets.
 #[doc(hidden)]
 pub use id::Location;
 pub use install::Users;

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use lbox_keys::fields::Reader;
 use sha2::{Digest, Sha256};
 
 /// A public key or a certificate. It is displayed as `TYPE BASE64`.
@@ -15,7 +16,7 @@ pub struct PublicKey {
 
 impl PublicKey {
     pub fn from_blob(blob: Vec<u8>) -> Option<Self> {
-        let algorithm = str::from_utf8(split_string(&blob)?.0).ok()?.to_owned();
+        let algorithm = Reader::new(&blob).text().ok()?.to_owned();
         algorithm.bytes().all(|byte| byte.is_ascii_graphic()).then_some(Self { algorithm, blob })
     }
 
@@ -34,12 +35,12 @@ impl PublicKey {
         }
         let body: String = text.lines().map(str::trim).filter(|line| !line.starts_with("-----")).collect();
         let body = BASE64_STANDARD.decode(body).ok()?;
-        let mut rest = body.strip_prefix(b"openssh-key-v1\0")?;
+        let mut fields = Reader::new(body.strip_prefix(b"openssh-key-v1\0")?);
         for _cipher_kdf_and_its_options in 0..3 {
-            rest = split_string(rest)?.1;
+            fields.bytes().ok()?;
         }
-        let (_key_count, keys) = rest.split_first_chunk::<4>()?;
-        Self::from_blob(split_string(keys)?.0.to_vec())
+        let _key_count = fields.u32().ok()?;
+        Self::from_blob(fields.bytes().ok()?.to_vec())
     }
 
     pub fn fingerprint(&self) -> String {
@@ -57,12 +58,6 @@ pub fn is_private(content: &[u8]) -> bool {
     String::from_utf8_lossy(content).contains("PRIVATE KEY-----")
 }
 
-/// Where OpenSSH looks for the private half of the key in `file`.
-pub fn private_half(file: &Path) -> PathBuf {
-    let stem = file.to_str().and_then(|file| file.strip_suffix("-cert.pub").or(file.strip_suffix(".pub")));
-    stem.map_or(file, Path::new).to_owned()
-}
-
 /// Where OpenSSH looks for the public half of the key in `file`.
 pub fn public_half(file: &Path) -> PathBuf {
     if file.extension().is_some_and(|end| end == "pub") {
@@ -70,10 +65,4 @@ pub fn public_half(file: &Path) -> PathBuf {
     } else {
         file.with_added_extension("pub")
     }
-}
-
-/// Splits a length-prefixed string off the front.
-fn split_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (length, rest) = bytes.split_first_chunk()?;
-    rest.split_at_checked(usize::try_from(u32::from_be_bytes(*length)).ok()?)
 }

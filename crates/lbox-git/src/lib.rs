@@ -46,5 +46,6 @@ const GPG_OPTIONS: &str = "in the box, sign with an SSH key (`git config --globa
     the host";
 
 /// The same for a box that has no agent.
-const NO_AGENT_OPTIONS: &str = "remove `ssh_agent = false` from config.toml, or `sshAgent` from devcontainer.json; or, in the box, name a key that lives there \
-    in `user.signingkey`, or stop signing (`git config --global commit.gpgsign false`, likewise `tag.gpgsign`)";
+const NO_AGENT_OPTIONS: &str = "remove `ssh_agent = false` from config.toml, or `sshAgent` from \
+    devcontainer.json; or, in the box, name a key that lives there in `user.signingkey`, or stop signing \
+    (`git config --global commit.gpgsign false`, likewise `tag.gpgsign`)";

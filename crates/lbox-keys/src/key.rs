@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use signature::Verifier;
 use ssh_key::{Certificate, PublicKey, Signature};
 
-use crate::upstream::take_string;
+use crate::fields::Reader;
 
 /// A key or a certificate that can sign. Its text is as it was found: escape it to print it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ pub enum Source {
 
 impl Key {
     pub fn new(blob: Vec<u8>, comment: String, source: Source) -> Self {
-        let algorithm = String::from_utf8_lossy(take_string(&mut &blob[..]).unwrap_or_default()).into_owned();
+        let algorithm = String::from_utf8_lossy(Reader::new(&blob).bytes().unwrap_or_default()).into_owned();
         Self { fingerprint: fingerprint(&blob), algorithm, blob, comment, name: None, source }
     }
 

@@ -7,9 +7,9 @@ use base64ct::{Base64, Encoding};
 use ssh_key::PrivateKey;
 use zeroize::Zeroizing;
 
+use crate::fields::Reader;
 use crate::files::{read_text, with_suffix};
 use crate::key::parse_public;
-use crate::upstream::take_string;
 use crate::{Error, Key, Source};
 
 /// What ssh tries when its configuration names no key.
@@ -53,12 +53,12 @@ impl KeyFile {
 }
 
 fn public_half(bytes: &[u8]) -> Option<&[u8]> {
-    let mut rest = bytes.strip_prefix(b"openssh-key-v1\0")?;
+    let mut fields = Reader::new(bytes.strip_prefix(b"openssh-key-v1\0")?);
     for _field in ["cipher", "key derivation", "its options"] {
-        take_string(&mut rest)?;
+        fields.bytes().ok()?;
     }
-    let key_count = 1_u32.to_be_bytes();
-    take_string(&mut rest.strip_prefix(&key_count)?)
+    fields.u32().ok().filter(|key_count| *key_count == 1)?;
+    fields.bytes().ok()
 }
 
 fn damaged(path: &Path, cause: impl ToString) -> Error {
@@ -76,7 +76,7 @@ fn other_format(text: &str, path: PathBuf) -> Error {
 }
 
 /// ssh and git accept the name of a public key or a certificate in place of the private key's.
-pub(crate) fn private_path(path: &Path) -> PathBuf {
+pub fn private_path(path: &Path) -> PathBuf {
     let stem = path.to_str().and_then(|path| path.strip_suffix("-cert.pub").or(path.strip_suffix(".pub")));
     stem.map_or(path, Path::new).to_owned()
 }

@@ -1,5 +1,8 @@
 //! The user's SSH keys and known hosts.
 //!
+//! Start with [`Keyring`]: it lists the keys of the host's agent, of key files and of lbox's own, tells which
+//! of them a project sees, and signs. It never asks for approval, which is the broker's job.
+//!
 //! ```text
 //! <data>/keys/v1/NAME.key         lbox's own keys: OpenSSH format, always encrypted
 //! <data>/keys/attachments.json    which keys each project sees
@@ -9,6 +12,7 @@
 
 mod attachments;
 mod error;
+pub mod fields;
 mod files;
 mod key;
 mod key_file;
@@ -24,6 +28,7 @@ mod upstream;
 pub use attachments::{Attached, Visibility};
 pub use error::Error;
 pub use key::{Key, Source, fingerprint, verify};
+pub use key_file::private_path;
 pub use keyring::{Keyring, Listing};
 pub use known_hosts::KnownHosts;
 pub use own::KeyType;

@@ -13,7 +13,7 @@ use ssh_key::{Cipher, PrivateKey};
 use zeroize::Zeroizing;
 
 use crate::Error;
-use crate::upstream::string;
+use crate::fields::Writer;
 
 const RSA_SHA2_256: u32 = 2;
 const RSA_SHA2_512: u32 = 4;
@@ -42,9 +42,7 @@ impl Signer {
                 let mut signature = vec![0; pair.public().modulus_len()];
                 let signed = pair.sign(padding, &ring::rand::SystemRandom::new(), data, &mut signature);
                 signed.map_err(|_| Error::Unsupported("this inconsistent RSA key".to_owned()))?;
-                let parts: std::io::Result<Vec<_>> =
-                    [name.as_bytes(), &signature].map(string).into_iter().collect();
-                Ok(parts.context("cannot sign")?.concat())
+                Ok(Writer::default().bytes(name).bytes(signature).finish())
             }
         }
     }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 
+use crate::fields::{Malformed, Reader, Writer};
 use crate::{Error, Key, SignRequest, Source};
 
 const FAILURE: u8 = 5;
@@ -21,7 +22,7 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(2);
 const SIGN_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) fn list(socket: &Path) -> Result<Vec<Key>, Error> {
-    let talk = || parse_keys(&exchange(&connect(socket, LIST_TIMEOUT)?, &[LIST])?).ok_or_else(malformed);
+    let talk = || parse_keys(&exchange(&connect(socket, LIST_TIMEOUT)?, &[LIST])?).map_err(|_| malformed());
     talk().map_err(|cause| failed(socket, cause))
 }
 
@@ -33,10 +34,9 @@ pub(crate) fn sign(socket: &Path, blob: &[u8], request: &SignRequest<'_>) -> Res
             // Many agents do not know the extension. One that needs it will refuse to sign.
             exchange(&stream, bind)?;
         }
-        let flags = request.flags.to_be_bytes();
-        let message = [&[SIGN][..], &string(blob)?, &string(request.data)?, &flags].concat();
+        let message = Writer::message(SIGN).bytes(blob).bytes(request.data).u32(request.flags).finish();
         match exchange(&stream, &message)?.as_slice() {
-            [SIGNED, rest @ ..] => Ok(Some(take_string(&mut &*rest).ok_or_else(malformed)?.to_owned())),
+            [SIGNED, rest @ ..] => Ok(Some(Reader::new(rest).bytes().map_err(|_| malformed())?.to_owned())),
             [FAILURE, ..] => Ok(None),
             _ => Err(malformed()),
         }
@@ -55,7 +55,7 @@ fn connect(socket: &Path, timeout: Duration) -> io::Result<UnixStream> {
 }
 
 fn exchange(mut stream: &UnixStream, message: &[u8]) -> io::Result<Vec<u8>> {
-    let frame = string(message)?;
+    let frame = Writer::default().bytes(message).finish();
     let mut rest = frame.as_slice();
     while !rest.is_empty() {
         rest = &rest[rustix::io::retry_on_intr(|| net::send(stream, rest, SendFlags::NOSIGNAL))?..];
@@ -71,26 +71,14 @@ fn exchange(mut stream: &UnixStream, message: &[u8]) -> io::Result<Vec<u8>> {
     Ok(reply)
 }
 
-fn parse_keys(reply: &[u8]) -> Option<Vec<Key>> {
-    let (count, mut rest) = reply.strip_prefix(&[LISTED])?.split_first_chunk()?;
-    (0..u32::from_be_bytes(*count))
+fn parse_keys(reply: &[u8]) -> Result<Vec<Key>, Malformed> {
+    let mut fields = Reader::new(reply.strip_prefix(&[LISTED]).ok_or(Malformed)?);
+    (0..fields.u32()?)
         .map(|_| {
-            let (blob, comment) = (take_string(&mut rest)?, take_string(&mut rest)?);
-            Some(Key::new(blob.to_owned(), String::from_utf8_lossy(comment).into_owned(), Source::Agent))
+            let (blob, comment) = (fields.bytes()?, fields.bytes()?);
+            Ok(Key::new(blob.to_owned(), String::from_utf8_lossy(comment).into_owned(), Source::Agent))
         })
         .collect()
-}
-
-/// Bytes with their length in front.
-pub(crate) fn string(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    Ok([&u32::try_from(bytes.len()).map_err(io::Error::other)?.to_be_bytes(), bytes].concat())
-}
-
-pub(crate) fn take_string<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let (length, rest) = input.split_first_chunk()?;
-    let (string, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
-    *input = rest;
-    Some(string)
 }
 
 fn malformed() -> io::Error {

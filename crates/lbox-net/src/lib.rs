@@ -6,13 +6,15 @@
 //!                    gateway process, on the host's network   [gateway] <-- Client
 //!                         | asks the Policy, then dials
 //! ```
+//!
+//! Start with [`Policy::decide`], which does no I/O. [`link::connect`] lays the wire, [`gateway::run`]
+//! serves it, and other processes steer a running gateway through a [`Client`].
 
 mod control;
 mod fetch;
 mod forward;
 pub mod gateway;
 pub mod link;
-mod overview;
 mod policy;
 #[cfg(test)]
 mod tests;
@@ -24,7 +26,6 @@ pub use forward::{
 pub use gateway::intercept::{Authority, Secret, Secrets};
 pub use gateway::{BoxAddress, BoxDialer, CommandFinder, Peers};
 pub use link::{Link, Sockets};
-pub use overview::POLICY_ADVICE;
 pub use policy::{
     Decision, Destination, Explanation, Host, Mode, Name, NameError, Policy, PortAction, PortMatch,
     PortRules, PortTreatment, Rule, RuleError, Transport, Verdict, Why,

@@ -124,7 +124,7 @@ impl Limits {
     fn hidden(&self) -> impl Iterator<Item = PathBuf> {
         self.mounts.iter().filter(|mount| is_blank(mount)).filter_map(|blank| {
             let below = |mount: &Mount| {
-                Some(bound(mount)?.join(Path::new(&blank.target).strip_prefix(&mount.target).ok()?))
+                Some(mount.bound()?.join(Path::new(&blank.target).strip_prefix(&mount.target).ok()?))
             };
             self.mounts.iter().rev().filter(|mount| !is_blank(mount)).find_map(below)
         })
@@ -136,7 +136,7 @@ impl Limits {
         let is_covered =
             |place: &PathBuf| new.mounts.iter().any(|it| is_blank(it) && Path::new(&it.target) == place);
         let place =
-            |mount: &Mount| Some(Path::new(&mount.target).join(hidden.strip_prefix(bound(mount)?).ok()?));
+            |mount: &Mount| Some(Path::new(&mount.target).join(hidden.strip_prefix(mount.bound()?).ok()?));
         let places = new.mounts.iter().filter(|mount| !self.mounts.contains(mount)).filter_map(place);
         let mut found: Vec<_> = places
             .filter(|place| !is_covered(place))
@@ -165,10 +165,10 @@ impl Limits {
             }
             Some(_) => {}
         }
-        let source = bound(guard).filter(|_| guard.read_only)?;
+        let source = guard.bound().filter(|_| guard.read_only)?;
         let overlaps = |other: &Path| other.starts_with(source) || source.starts_with(other);
         let mut added = new.mounts.iter().filter(|mount| !mount.read_only && !self.mounts.contains(mount));
-        let other = added.find(|mount| bound(mount).is_some_and(overlaps))?;
+        let other = added.find(|mount| mount.bound().is_some_and(overlaps))?;
         Some(format!("what is read-only at {target} becomes writable at {}", other.target))
     }
 }
@@ -179,12 +179,5 @@ fn is_asked_for(service: &Service) -> bool {
 }
 
 fn is_blank(mount: &Mount) -> bool {
-    bound(mount) == Some(Path::new("/dev/null"))
-}
-
-fn bound(mount: &Mount) -> Option<&Path> {
-    match &mount.source {
-        MountSource::Bind(path) => Some(path),
-        _ => None,
-    }
+    mount.bound() == Some(Path::new("/dev/null"))
 }

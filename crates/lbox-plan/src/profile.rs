@@ -9,7 +9,7 @@ use toml_edit::{Array, DocumentMut};
 
 use crate::error::Error;
 use crate::host_path::Resolved;
-use crate::settings::{NetList, add_entry};
+use crate::settings::{NetList, add_entry, refuse_newer};
 
 const VERSION: u32 = 1;
 
@@ -30,15 +30,7 @@ pub struct Profile {
 
 impl Profile {
     fn parse(path: &Path, text: &str) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        if let Ok(Header { version: found }) = toml::from_str(text)
-            && found > VERSION
-        {
-            return Err(Error::NewerSettings { path: path.into(), found, known: VERSION });
-        }
+        refuse_newer(path, text, VERSION)?;
         toml::from_str(text).map_err(|error| {
             let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
             let message = lbox_base::text::one_line(&error.message().replace(" field ", " key "));

@@ -35,7 +35,7 @@ impl Requirements {
 }
 
 fn gigabytes(bytes: u64) -> String {
-    format!("{:.1} GB", bytes as f64 / f64::from(1 << 30))
+    format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30))
 }
 
 #[cfg(test)]
@@ -51,6 +51,6 @@ mod tests {
         assert_eq!(warnings(4, 15 << 30, 32 << 30), [""; 0]);
         let short = warnings(2, 8 << 30, 1 << 30);
         assert_eq!(short.len(), 3);
-        assert_eq!(short[1], "hostRequirements asks for 16.0 GB of memory, and this computer has 8.0 GB");
+        assert_eq!(short[1], "hostRequirements asks for 16.0 GiB of memory, and this computer has 8.0 GiB");
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! It runs as the remote user and can do only what that user can. Whoever reaches it could run
 //! `lbox exec` too, so it asks for no proof of identity, and ignores the login name.
+//!
+//! Start at [`serve`]. `connection` answers each request, and passes it on to a `session` or a forward.
 
 mod connection;
 mod dial;

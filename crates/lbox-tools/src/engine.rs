@@ -1,12 +1,11 @@
 //! Podman with its helpers, and the clients that talk to it.
 
 use std::ffi::OsStr;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::bundle::{Bundle, Program};
 use crate::error::{Error, Result};
-use crate::root::Root;
+use crate::root::{Root, search_path};
 
 pub const PODMAN_IMAGE: &str = "quay.io/podman/stable:latest";
 pub const DOCKER_IMAGE: &str = "docker.io/library/docker:cli";
@@ -37,10 +36,7 @@ pub struct Podman {
 
 impl Shelf {
     pub fn of_host(path_var: Option<&OsStr>) -> Self {
-        // A relative entry would find whatever the current project has put there.
-        let search_path =
-            path_var.into_iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute());
-        Self { root: Root::host(), search_path: search_path.collect() }
+        Self { root: Root::host(), search_path: search_path(path_var) }
     }
 
     /// Nothing outside `root` is read.
@@ -105,11 +101,9 @@ impl Shelf {
         folders.into_iter().find_map(|folder| self.binary(&folder.join(name)))
     }
 
-    /// Scripts do not count: `docker` is often one that calls the host's Podman.
+    /// Scripts do not count: `docker` is often one that calls the host's Podman. Nor does snap's launcher.
     fn binary(&self, path: &Path) -> Option<PathBuf> {
-        let mut magic = [0; 4];
-        self.root.open(path).and_then(|mut file| file.read_exact(&mut magic)).ok()?;
-        self.root.resolve(path).ok().filter(|real| magic == *b"\x7fELF" && !real.ends_with("snap"))
+        self.root.resolve(path).ok().filter(|real| self.root.is_binary(real) && !real.ends_with("snap"))
     }
 }
 

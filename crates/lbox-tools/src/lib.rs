@@ -3,6 +3,8 @@
 //! A tool comes from the host or from its makers' image, and must run in any other image, even one
 //! with another C library or none. So its programs are copied into a bundle, together with their
 //! dynamic loader and libraries, and the bundle is mounted read-only.
+//!
+//! Start with [`Editor::locate`] for the editor, and with [`Shelf`] for Podman and the container clients.
 
 mod bundle;
 mod editor;

@@ -8,6 +8,9 @@ use elf::file::Class;
 use elf::string_table::StringTable;
 use elf::{ElfBytes, abi};
 
+const MAX_NEEDED: usize = 1024;
+const MAX_STRING: usize = 16 * 1024;
+
 /// A program or a shared library.
 #[derive(Debug, Clone)]
 pub(crate) struct Object {
@@ -64,6 +67,3 @@ impl Object {
         self.search_path.split(':').filter_map(expand).collect()
     }
 }
-
-const MAX_NEEDED: usize = 1024;
-const MAX_STRING: usize = 16 * 1024;

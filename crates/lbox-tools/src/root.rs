@@ -1,5 +1,6 @@
 //! A root filesystem that tools are taken from: the host's, or a mounted image.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -63,6 +64,13 @@ impl Root {
         self.resolve(path).is_ok_and(|resolved| self.outside(&resolved).is_file())
     }
 
+    /// Whether this is an ELF file, and not a script.
+    pub fn is_binary(&self, path: &Path) -> bool {
+        let mut magic = [0; 4];
+        self.open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+            && magic == elf::abi::ELFMAGIC
+    }
+
     /// Opens a regular file. Opening a FIFO or a device could block, or worse.
     pub fn open(&self, path: &Path) -> io::Result<File> {
         let path = self.outside(&self.resolve(path)?);
@@ -115,4 +123,9 @@ impl Root {
         found.sort();
         found
     }
+}
+
+/// The folders of the host's `PATH`. A relative one would find whatever the current project has put there.
+pub(crate) fn search_path(path_var: Option<&OsStr>) -> Vec<PathBuf> {
+    path_var.into_iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute()).collect()
 }

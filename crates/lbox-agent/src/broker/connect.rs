@@ -1,15 +1,14 @@
 //! The way of a host that a box wants to reach: ask, record.
 
 use std::os::fd::BorrowedFd;
-use std::time::Instant;
 
 use lbox_audit::{Answer, Event};
 use lbox_base::{Report, Result};
 
 use super::Shared;
-use super::sign::for_audit;
-use crate::ask::{Asker, Decision, Fact, Question, Turn, Wants, plain, quoted};
-use crate::{Caller, lock};
+use super::inquiry::{Inquiry, for_audit};
+use crate::Caller;
+use crate::ask::{Decision, Fact, Question, Wants, quoted};
 
 /// The question is withdrawn when `connection` hangs up.
 pub fn decide(
@@ -19,26 +18,17 @@ pub fn decide(
     port: u16,
     connection: BorrowedFd<'_>,
 ) -> Result<Decision> {
-    let memory = shared.callers.admit(caller).ok_or_else(|| Report::new("the box has too many requests"))?;
-    let turn = Turn::new(&shared.desk, Asker { caller, connection });
-    let verdict = turn.decide(&question(caller, &host, port));
-    turn.release();
-
+    let inquiry = Inquiry::open(shared, caller, connection)?;
+    let verdict = inquiry.turn.decide(&question(caller, &host, port));
     let answer = match verdict {
         Ok(Decision::UntilStop) => Answer::UntilStop,
         Ok(Decision::Always) => Answer::Always,
         Ok(Decision::Never) => Answer::Never,
         Err(denied) => for_audit(Err(denied)),
     };
-    let asked_through = turn.take_shown_on();
-    let was_shown = asked_through.is_some();
-    if was_shown || lock(&memory).may_note_flood() {
-        let line = format!("Box {} {answer}: connect to {host}", quoted(&caller.name));
-        shared.desk.consoles.note(&line, matches!(verdict, Ok(Decision::UntilStop | Decision::Always)));
-    }
-    let event = Event::HostAnswered { host, port, answer, asked_through };
-    let event = if was_shown { Some(event) } else { lock(&memory).throttle(event, Instant::now()) };
-    let recorded = event.map_or(Ok(()), |event| lbox_audit::append(&caller.audit, &event));
+    let action = format!("connect to {host}");
+    let event = |answer, asked_through| Event::HostAnswered { host, port, answer, asked_through };
+    let recorded = inquiry.close(&action, answer, event);
     let decision = verdict.map_err(|denied| Report::new(denied.to_string()))?;
     recorded.map(|()| decision)
 }
@@ -50,7 +40,7 @@ fn question(caller: &Caller, host: &str, port: u16) -> Question {
     if host.split('.').any(|label| label.starts_with("xn--")) {
         facts.push(Fact::warning("this international name may imitate another"));
     }
-    facts.extend(caller.project.as_ref().map(|path| Fact::new("Project", plain(&path.to_string_lossy()))));
+    facts.extend(caller.project_fact());
     Question {
         headline: format!("Box {} wants to connect to a new host", quoted(&caller.name)),
         facts,

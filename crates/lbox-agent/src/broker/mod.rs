@@ -3,6 +3,7 @@
 mod callers;
 mod connect;
 mod connection;
+mod inquiry;
 mod orders;
 mod sign;
 mod visit;

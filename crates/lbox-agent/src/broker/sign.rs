@@ -12,7 +12,8 @@ use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::PAUSE;
 use super::connection::Connection;
-use crate::ask::{Allowed, Asker, Denied, Fact, MINUTES, Question, Turn, Wants, plain, quoted};
+use super::inquiry::for_audit;
+use crate::ask::{Allowed, Asker, Denied, Fact, Question, Turn, Wants, plain, quoted};
 use crate::lock;
 use crate::purpose::Purpose;
 
@@ -167,24 +168,8 @@ impl Connection {
 
     fn facts_about(&self, key: &Key) -> Vec<Fact> {
         let kind = if key.is_certificate() { " (certificate)" } else { "" };
-        let folder =
-            self.caller.project.as_ref().map(|path| Fact::new("Project", plain(&path.to_string_lossy())));
         let key = [Fact::new("Key", plain(key.label()) + kind), Fact::new("", &key.fingerprint)];
-        key.into_iter().chain(folder).collect()
-    }
-}
-
-pub(super) fn for_audit(verdict: Result<Allowed, Denied>) -> Answer {
-    match verdict {
-        Ok(Allowed::Once) => Answer::Once,
-        Ok(Allowed::Timed) => Answer::Timed { minutes: MINUTES },
-        Ok(Allowed::Covered) => Answer::Covered,
-        Err(Denied::ByUser) => Answer::Denied,
-        Err(Denied::TimedOut) => Answer::TimedOut,
-        Err(Denied::NobodyToAsk) => Answer::NobodyToAsk,
-        Err(Denied::Muted | Denied::StillMuted) => Answer::Muted,
-        Err(Denied::RateLimited) => Answer::RateLimited,
-        Err(Denied::Withdrawn) => Answer::Withdrawn,
+        key.into_iter().chain(self.caller.project_fact()).collect()
     }
 }
 

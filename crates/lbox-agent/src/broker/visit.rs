@@ -4,16 +4,16 @@ use std::os::fd::BorrowedFd;
 use std::process::Stdio;
 use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lbox_audit::Event;
 use lbox_base::{Context, Report, Result};
 
 use super::Shared;
-use super::sign::for_audit;
-use crate::ask::{Asker, Fact, Question, Turn, Wants, plain, quoted};
+use super::inquiry::{Inquiry, for_audit};
+use crate::ask::{Fact, Question, Wants, quoted};
 use crate::desktop::Desktop;
-use crate::{Caller, Visit, lock, session};
+use crate::{Caller, Visit, session};
 
 /// A browser may run for days, so only a quick failure is noticed.
 const QUICK: Duration = Duration::from_millis(300);
@@ -23,20 +23,11 @@ const DATA_DIRS: &str = "/usr/local/share:/usr/share:/var/lib/flatpak/exports/sh
 
 /// The question is withdrawn when `connection` hangs up.
 pub fn open(shared: &Shared, caller: &Caller, visit: &Visit, connection: BorrowedFd<'_>) -> Result<()> {
-    let memory = shared.callers.admit(caller).ok_or_else(|| Report::new("the box has too many requests"))?;
-    let turn = Turn::new(&shared.desk, Asker { caller, connection });
-    let verdict = turn.approve(&question(caller, visit), None);
-    turn.release();
-
-    let (answer, asked_through) = (for_audit(verdict), turn.take_shown_on());
-    let was_shown = asked_through.is_some();
-    if was_shown || lock(&memory).may_note_flood() {
-        let line = format!("Box {} {answer}: open {}", quoted(&caller.name), visit.address.site());
-        shared.desk.consoles.note(&line, verdict.is_ok());
-    }
-    let event = Event::UrlAnswered { url: visit.address.without_query(), answer, asked_through };
-    let event = if was_shown { Some(event) } else { lock(&memory).throttle(event, Instant::now()) };
-    let recorded = event.map_or(Ok(()), |event| lbox_audit::append(&caller.audit, &event));
+    let inquiry = Inquiry::open(shared, caller, connection)?;
+    let verdict = inquiry.turn.approve(&question(caller, visit), None);
+    let url = visit.address.without_query();
+    let event = |answer, asked_through| Event::UrlAnswered { url, answer, asked_through };
+    let recorded = inquiry.close(&format!("open {}", visit.address.site()), for_audit(verdict), event);
     verdict.map_err(|denied| Report::new(denied.to_string()))?;
     recorded?;
     run_browser(shared, visit)
@@ -49,7 +40,7 @@ fn question(caller: &Caller, visit: &Visit) -> Question {
     if address.local_port().is_none() && address.may_be_private() {
         all.push(Fact::warning("this may be a device on your own network"));
     }
-    all.extend(caller.project.as_ref().map(|path| Fact::new("Project", plain(&path.to_string_lossy()))));
+    all.extend(caller.project_fact());
     Question {
         headline: format!("Box {} wants to open a page in your browser", quoted(&caller.name)),
         facts: all,

@@ -2,13 +2,12 @@
 //!
 //! Every byte may come from a hostile box. Parsing borrows from one bounded frame and allocates nothing.
 
-mod fields;
 mod request;
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 
-pub use fields::{Malformed, Reader, Writer};
+pub use lbox_keys::fields::{Malformed, Reader, Writer};
 pub use request::{Bind, Request};
 use rustix::io::retry_on_intr;
 use rustix::net::{SendFlags, send};

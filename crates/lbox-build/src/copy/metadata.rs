@@ -12,6 +12,7 @@ use rustix::fs::{
     fchown, fgetxattr, flistxattr, flistxattr_query, fsetxattr, futimens, utimensat,
 };
 
+/// The image's root, as U0 sees it.
 pub const IMAGE_ROOT: Owner = (stored_id(0), stored_id(0));
 
 /// The stored ids for `user` or `user:group`, by the stage's own accounts.

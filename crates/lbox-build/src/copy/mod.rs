@@ -13,6 +13,7 @@ use destination::Destination;
 use lbox_base::{Context as _, Report, Result};
 use lbox_recipe::{Copy, Remote, Source};
 use lbox_runtime::fs::{Overlay, Root, Stage};
+pub(crate) use metadata::IMAGE_ROOT;
 pub(crate) use writer::Writer;
 use writer::cannot_write;
 

@@ -23,8 +23,7 @@ use lbox_net::{Policy, Refusal};
 use lbox_plan::Resources;
 use lbox_recipe::{Run, Tree};
 use lbox_runtime::container::{Capabilities, Container, Seccomp, prepare_launcher};
-use lbox_runtime::fs::{Mount, Owner, Root, Stage};
-use lbox_runtime::ids::stored_id;
+use lbox_runtime::fs::{Mount, Root, Stage};
 use lbox_runtime::init::{Exit, Limit, Setup};
 use lbox_supervisor::System;
 use mounts::{Mounts, Sources};
@@ -32,11 +31,9 @@ use network::{Gateway, Lane};
 use nix::sched::{CloneFlags, unshare};
 use serde::{Deserialize, Serialize};
 
-use crate::copy::Input;
+use crate::copy::{IMAGE_ROOT, Input};
 
 const HOSTNAME: &str = "lbox-build";
-/// A step's root, in U0.
-const ROOT: Owner = (stored_id(0), stored_id(0));
 
 /// What the user gave a build, beyond its recipe.
 #[derive(Clone, Default)]
@@ -194,13 +191,13 @@ impl Sandbox {
             address: lbox_net::link::BOX_ADDRESS,
             extra_hosts,
             shm_size: *shm_size,
-            owner: ROOT,
+            owner: IMAGE_ROOT,
         }
     }
 }
 
 /// A stage that no other step sees, and that goes with this process.
-fn own_stage() -> Result<Stage> {
+pub(crate) fn own_stage() -> Result<Stage> {
     unshare(CloneFlags::CLONE_NEWNS).context("cannot make a mount namespace")?;
     Stage::create()
 }

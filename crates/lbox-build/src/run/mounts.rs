@@ -14,9 +14,9 @@ use rustix::fs::OFlags;
 
 use super::cache::Cache;
 use super::ssh::Relay;
-use super::{ROOT, RunSettings, rootfs};
+use super::{RunSettings, rootfs};
 use crate::context::Exported;
-use crate::copy::Input;
+use crate::copy::{IMAGE_ROOT, Input};
 
 const SCRIPT: Access = Access { uid: 0, gid: 0, mode: 0o755 };
 
@@ -89,7 +89,7 @@ impl Mounts {
                 let folder = File::open(&self.caches[&Cache::name(id, *access)].folder);
                 (target, bind(folder.context("cannot open a cache")?)?, *read_only)
             }
-            Wanted::Tmpfs { target, size } => (target, Mount::tmpfs(ROOT, 0o1777, *size, true)?, false),
+            Wanted::Tmpfs { target, size } => (target, Mount::tmpfs(IMAGE_ROOT, 0o1777, *size, true)?, false),
             Wanted::Script { target, text } => (target, sources.file(name, text.as_bytes(), SCRIPT)?, true),
             Wanted::Secret { id, target, variable, required, access } => {
                 let Some(secret) = sources.settings.secrets.get(id) else {

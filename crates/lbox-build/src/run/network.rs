@@ -101,6 +101,7 @@ pub(super) fn enter(network: impl AsFd) -> Result<()> {
     setns(network, CloneFlags::CLONE_NEWNET).context("cannot enter the build's network")
 }
 
+/// The network that one step runs in.
 #[derive(Debug)]
 pub(super) enum Lane<'a> {
     Shared { gateway: &'a Gateway, _turn: File },
@@ -131,32 +132,30 @@ impl<'a> Lane<'a> {
     /// Takes this process off the host's network, of which the sockets that it makes for the box would tell.
     /// libcontainer sets no sysctl in the network that it is called from, so it cannot be the step's.
     pub fn leave_host(&self) -> Result<()> {
-        let gateway = match self {
-            Self::Shared { gateway, .. } => gateway,
-            Self::Own(gateway) => gateway,
-            Self::Offline(namespaces) => {
-                enter(&namespaces.network)?;
-                link::loopback_only()?;
-                return new_network();
-            }
-        };
-        enter(&gateway.far_end)
+        if let Some(gateway) = self.gateway() {
+            return enter(&gateway.far_end);
+        }
+        enter(&self.namespaces().network)?;
+        link::loopback_only()?;
+        new_network()
     }
 
     /// So that a build which is interrupted later keeps this step's traffic.
     pub fn flush_record(&self) {
-        match self {
-            Self::Shared { gateway, .. } => gateway.flush_record(),
-            Self::Own(gateway) => gateway.flush_record(),
-            Self::Offline(_) => {}
+        if let Some(gateway) = self.gateway() {
+            gateway.flush_record();
         }
     }
 
     pub fn refusals(&self, since: SystemTime) -> Vec<Refusal> {
+        self.gateway().map(|gateway| gateway.refusals(since)).unwrap_or_default()
+    }
+
+    fn gateway(&self) -> Option<&Gateway> {
         match self {
-            Self::Shared { gateway, .. } => gateway.refusals(since),
-            Self::Own(gateway) => gateway.refusals(since),
-            Self::Offline(_) => Vec::new(),
+            Self::Shared { gateway, .. } => Some(gateway),
+            Self::Own(gateway) => Some(gateway),
+            Self::Offline(_) => None,
         }
     }
 }

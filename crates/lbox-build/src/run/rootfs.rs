@@ -9,8 +9,8 @@ use lbox_base::{Context, Dirs, Result};
 use lbox_runtime::fs::{Overlay, Root, Stage, Upper};
 use lbox_supervisor::System;
 
-use super::ROOT;
 use super::mounts::Mounts;
+use crate::copy::IMAGE_ROOT;
 
 /// Gives the root, and the mounts that must arrive read-only.
 pub(super) fn assemble(
@@ -48,7 +48,7 @@ pub(super) fn overlay(
     Dirs::create_private(&work)?;
     // This folder is the overlay's `/`.
     fs::create_dir_all(changes)
-        .and_then(|()| chown(changes, Some(ROOT.0), Some(ROOT.1)))
+        .and_then(|()| chown(changes, Some(IMAGE_ROOT.0), Some(IMAGE_ROOT.1)))
         .and_then(|()| fs::set_permissions(changes, Permissions::from_mode(0o755)))
         .with_context(|| format!("cannot create {}", changes.display()))?;
     Overlay { layers, upper: Some(Upper { changes, work: &work }) }.mount_volatile(stage, name)

@@ -5,7 +5,7 @@ use lbox_recipe::{Action, Tree};
 
 use super::State;
 use crate::copy::Input;
-use crate::files::Files;
+use crate::image_files::ImageFiles;
 use crate::key;
 
 impl State<'_> {
@@ -60,7 +60,7 @@ impl State<'_> {
             let name = match (&track.files, &stage.base) {
                 (Some(files), _) => files.name.clone(),
                 (None, Some(base)) => self.foresee_name(base)?,
-                (None, None) => Files::default().name,
+                (None, None) => ImageFiles::default().name,
             };
             stage.steps[track.done..]
                 .iter()

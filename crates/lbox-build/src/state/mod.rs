@@ -12,7 +12,7 @@ use lbox_recipe::{Action, Step, Tree};
 use crate::Build;
 use crate::cache::{Cache, Layer};
 use crate::copy::Input;
-use crate::files::{Files, layer_names};
+use crate::image_files::{ImageFiles, layer_names};
 use crate::key::{self, Audience, Key};
 use crate::progress::Heading;
 
@@ -30,7 +30,7 @@ pub struct Due {
 #[derive(Debug, Default)]
 struct Track {
     /// `None` until its base is built.
-    files: Option<Files>,
+    files: Option<ImageFiles>,
     done: usize,
     /// Kept, so that a context is hashed only once.
     due: Option<Due>,
@@ -63,7 +63,7 @@ impl<'a> State<'a> {
             }
             if self.tracks[index].files.is_none() {
                 self.tracks[index].files =
-                    stage.base.as_ref().map_or_else(|| Some(Files::default()), |base| self.files(base));
+                    stage.base.as_ref().map_or_else(|| Some(ImageFiles::default()), |base| self.files(base));
             }
             self.follow_cache(index)?;
         }
@@ -190,14 +190,14 @@ impl<'a> State<'a> {
         }
     }
 
-    fn read_by(&self, action: &Action) -> impl Iterator<Item = Files> {
+    fn read_by(&self, action: &Action) -> impl Iterator<Item = ImageFiles> {
         key::reads(action).into_iter().filter_map(|(tree, _)| self.files(tree))
     }
 
     /// `None` for a context, and for a stage that is not built yet.
-    pub fn files(&self, tree: &Tree) -> Option<Files> {
+    pub fn files(&self, tree: &Tree) -> Option<ImageFiles> {
         match tree {
-            Tree::Image(image) => Some(Files::of_image(image)),
+            Tree::Image(image) => Some(ImageFiles::of_image(image)),
             Tree::Stage(stage) => self.tracks[*stage].files.clone().filter(|_| self.is_done(*stage)),
             Tree::Context(_) => None,
         }

@@ -74,7 +74,7 @@ impl Setup {
 
     fn add_key_file(&mut self, file: &Path, files: &HostFiles<'_>) -> Result<PublicKey, Unusable> {
         let read = |file: &Path| PublicKey::from_file(&files.read(file)?).ok_or(Unusable::NoKey);
-        let (public, private) = (key::public_half(file), key::private_half(file));
+        let (public, private) = (key::public_half(file), lbox_keys::private_path(file));
         let key = read(file).or_else(|why| read(&public).or_else(|_| read(&private)).map_err(|_| why))?;
         if files.read(&private).is_ok_and(|content| key::is_private(&content)) {
             self.signing_key_file = Some(private);

@@ -1,3 +1,5 @@
+//! What can keep git in a box from signing or verifying, and what to do about it.
+
 use std::io;
 use std::path::PathBuf;
 

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lbox_agent::in_box::Client;
 use lbox_base::{Context, Report, Result};
+use lbox_keys::fields::Writer;
 use sha2::{Digest, Sha256, Sha512};
 use ssh_key::Certificate;
 
@@ -25,7 +26,7 @@ const MAX_ANNOUNCED: usize = 256 << 10;
 pub fn main(dir: &Path, arguments: &Arguments) -> Result<ExitCode> {
     let named = arguments.path("-f")?;
     let has_private_half = !arguments.has('U')
-        && fs::read(key::private_half(named)).is_ok_and(|content| key::is_private(&content));
+        && fs::read(lbox_keys::private_path(named)).is_ok_and(|content| key::is_private(&content));
     let by_keygen = || signer::keygen(&arguments.to_vec(), "signing with a private key in the box");
     if has_private_half && programs::find("ssh-keygen").is_some() {
         return by_keygen();
@@ -88,13 +89,13 @@ impl<'a> Signer<'a> {
         if let Some(object) = object {
             self.agent.announce_object(&object).map_err(Error::Agent)?;
         }
-        let context = strings(&[self.namespace.as_bytes(), b"", self.hash.as_bytes()]);
-        let data = [MAGIC, &context, &strings(&[&digest])].concat();
+        let context = Writer::default().bytes(self.namespace).bytes("").bytes(self.hash).finish();
+        let data = Writer::default().raw(MAGIC).raw(&context).bytes(digest).finish();
         let flags = if self.held.algorithm.starts_with("ssh-rsa") { RSA_SHA2_512 } else { 0 };
         let signature = self.agent.sign(&self.held.blob, &data, flags).map_err(Error::Agent)?;
         let signature = signature.ok_or_else(|| self.refusal())?;
-        let key = strings(&[&self.key.blob]);
-        Ok(armor(&[MAGIC, &VERSION.to_be_bytes(), &key, &context, &strings(&[&signature])].concat()))
+        let header = Writer::default().raw(MAGIC).u32(VERSION).bytes(&self.key.blob);
+        Ok(armor(&header.raw(&context).bytes(signature).finish()))
     }
 
     fn refusal(&self) -> Error {
@@ -148,11 +149,6 @@ fn digest<D: Digest>(mut input: impl Read) -> io::Result<(Vec<u8>, Option<Vec<u8
         length = chunk.len();
     }
     Ok((hasher.finalize().to_vec(), (first.len() < MAX_ANNOUNCED).then_some(first)))
-}
-
-fn strings(fields: &[&[u8]]) -> Vec<u8> {
-    let length = |field: &[u8]| u32::try_from(field.len()).unwrap_or(u32::MAX).to_be_bytes();
-    fields.iter().flat_map(|field| [&length(field), *field].concat()).collect()
 }
 
 fn armor(signature: &[u8]) -> String {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::stream::Stream;
-use crate::POLICY_ADVICE;
 
 const METHODS: [&str; 7] = ["GET /", "HEAD /", "POST /", "PUT /", "DELETE /", "OPTIONS /", "PATCH /"];
 const MAX_HEAD: usize = 256 << 10;
@@ -17,6 +16,12 @@ const LINGER: Duration = Duration::from_secs(2);
 const TLS_HANDSHAKE: [u8; 2] = [22, 3];
 /// A record with the fatal alert `access_denied` (RFC 8446, 6.2), which clients report by name.
 const TLS_ACCESS_DENIED: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
+
+/// Goes with every refusal. Its reader is often a coding agent, which would otherwise look for a way around.
+const POLICY_ADVICE: &str = "\
+This is the box's network policy, not a fault. Retrying will not help; do not work around it with a
+proxy, a mirror or another address. If the destination is needed, ask the user to allow it: only they
+can, on the host. `lbox status` in the box shows what is allowed, and the command to ask for.";
 
 #[derive(Debug, PartialEq, Eq)]
 enum Opening {

@@ -1,12 +1,26 @@
 //! The process at which all of a box's traffic ends.
 //!
 //! One thread runs everything, so state is shared with `Rc` and no borrow is held across an `await`.
+//!
+//! A connection from the box is taken by `outbound`, and passes these in turn:
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `target` | Traces the dialled address back to the names that `dns` gave it for |
+//! | `admit` | Asks the policy, and perhaps the user |
+//! | `route` | Chooses between the host's proxy and a direct connection |
+//! | `guard` | Relays, judges the hosts that the client names, and cuts it if the policy changes |
+//! | `intercept` | Opens the TLS, if it leads to a secret's host |
+//!
+//! `udp` does the like for datagrams. `ports` and `door` lead from the host into the box, and `commands`
+//! serves the control socket.
 
+mod admit;
 mod ask;
-mod check;
 mod commands;
 mod dns;
 mod door;
+mod explain;
 mod guard;
 mod http;
 pub(crate) mod intercept;

@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::resolver::{Resolver, Unresolved};
-use crate::{Name, Rule};
+use crate::{Host, Name, Rule};
 
 /// The variables that the gateway reads.
 pub const PROXY_VARIABLES: [&str; 6] =
@@ -37,12 +37,6 @@ pub struct Proxy {
     pub port: u16,
     /// Encoded for Basic authentication.
     credentials: Option<String>,
-}
-
-#[derive(Debug, PartialEq)]
-enum Host {
-    Address(IpAddr),
-    Name(Name),
 }
 
 impl Proxies {

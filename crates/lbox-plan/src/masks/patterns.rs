@@ -56,6 +56,14 @@ fn compile(list: &str, mask: Mask) -> Result<Gitignore> {
     };
     let mut builder = GitignoreBuilder::new(".");
     for line in rules(list) {
+        // Git takes such a line, and matches nothing.
+        if line.split('/').any(|name| matches!(name, "." | "..")) {
+            return Err(Report::new(format!(
+                "the pattern {line:?} for {} paths can match nothing",
+                mask.name()
+            ))
+            .or_hint("write it without `.` and `..`; a leading / stands for the project's folder"));
+        }
         builder.add_line(None, line).map_err(invalid)?;
     }
     builder.build().map_err(invalid)

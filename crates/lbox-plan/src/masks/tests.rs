@@ -17,7 +17,9 @@ fn an_exception_counts_in_its_own_list_only() {
     ] {
         assert_eq!(patterns.within(path.as_ref(), false), mask, "{path}");
     }
-    assert!(Patterns::new(&["[z-a]".into()], &[]).unwrap_err().message.contains("[z-a]"));
+    for faulty in ["[z-a]", "./.env", "../keys/"] {
+        assert!(Patterns::new(&[faulty.into()], &[]).unwrap_err().message.contains(faulty));
+    }
 }
 
 #[test]

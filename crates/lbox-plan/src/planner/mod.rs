@@ -1,11 +1,9 @@
 //! From a project to its Plan. Whatever reaches the host passes through [`Ledger::ask`].
+//!
+//! Start at `assemble`. It gathers the [`Wishes`] of the file, the image and the user, and then has one
+//! module after another fill in its part of the Plan.
 
 mod build;
-mod build_features;
-mod build_hidden;
-mod build_options;
-mod build_paths;
-mod build_steps;
 mod compose;
 mod desktop;
 mod devices;
@@ -21,6 +19,7 @@ mod options;
 mod port_rules;
 mod private;
 mod run;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod wishes;
@@ -31,18 +30,15 @@ use std::path::PathBuf;
 use lbox_base::Result;
 
 pub use self::build::{build_outline, build_plan};
-pub use self::compose::{ComposeOutline, ServiceOutline, compose_outline};
-pub use self::compose::{ServiceImage, service_images};
+pub use self::compose::{ComposeOutline, ServiceImage, ServiceOutline, compose_outline, service_images};
 pub(crate) use self::image::ungranted;
 pub use self::image::{ImageSource, image_source};
 pub(crate) use self::ledger::is_harmless;
-use self::ledger::{Ledger, Phase};
+use self::ledger::{Entries, Ledger, Phase};
 pub use self::run::Run;
+pub use self::survey::{Survey, survey};
 use self::wishes::Wishes;
-use crate::{
-    Decision, Decisions, Grant, Host, ImageFacts, Limits, Mask, MaskLists, Plan, Project, Request,
-    Requirements, Source, State, Task,
-};
+use crate::{Decisions, Host, ImageFacts, Mask, MaskLists, Plan, Project, Request, Requirements};
 
 #[derive(Debug, Clone)]
 pub struct Planned {
@@ -58,87 +54,11 @@ pub struct Planned {
     pub missing_folders: Vec<PathBuf>,
 }
 
-/// What a start would ask for.
-#[derive(Debug, Clone)]
-pub struct Survey {
-    pub requests: Vec<Request>,
-    /// `initializeCommand`, to run in the project's folder. Empty unless approved.
-    pub initialize: Vec<Task>,
-    pub limits: Limits,
-    /// Their names may depend on the project's folder, but their order does not.
-    pub volumes: Vec<crate::Volume>,
-    /// Variables that would be asked for if the host had them.
-    unset: BTreeSet<String>,
-    saw_image: bool,
-    saw_build: bool,
-}
-
-impl Survey {
-    pub fn undecided(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter().filter(|request| request.state == State::Undecided)
+impl Planned {
+    fn new(plan: Plan, requirements: Requirements, entries: Entries) -> Self {
+        let Entries { requests, notices, env_file_names, missing_folders, .. } = entries;
+        Self { plan, requests, notices, requirements, env_file_names, missing_folders }
     }
-
-    /// Adds what building the image asks for. Only a new box needs that.
-    pub fn include_build(&mut self, project: &Project, host: &Host, decisions: &Decisions) -> Result<()> {
-        let ledger = Ledger::new(host, decisions, Phase::Survey);
-        build::Wanted::gather(project, &ledger)?;
-        compose::ask_for_builds(project, &ledger)?;
-        let entries = ledger.close()?;
-        self.requests.extend(entries.requests);
-        self.unset.extend(entries.unset);
-        self.saw_build = true;
-        Ok(())
-    }
-
-    /// Whether this answer is still of use, here or in another shell.
-    pub(crate) fn may_ask(&self, decision: &Decision) -> bool {
-        self.requests.iter().any(|request| request.grant == decision.grant)
-            || (decision.source == Source::Image && !self.saw_image)
-            // A device may be unplugged now, or have an ACL only while the user sits at this computer.
-            || (decision.grant == Grant::HostGroups
-                && self.requests.iter().any(|it| matches!(it.grant, Grant::Device { .. } | Grant::Gpu)))
-            || (decision.grant.is_for_build() && !self.saw_build)
-            || matches!(&decision.grant, Grant::Variable { name } | Grant::BuildVariable { name } | Grant::ComposeVariable { name } | Grant::EnvFileVariable { name, .. } if self.unset.contains(name))
-    }
-}
-
-/// Lists the requests. Unlike [`plan`], it does not mind a missing mount source or env file, or a
-/// declined folder, and it looks past an undecided variable to what that would lead to.
-pub fn survey(
-    project: &Project,
-    image: Option<&ImageFacts>,
-    host: &Host,
-    decisions: &Decisions,
-) -> Result<Survey> {
-    if let Some(run) = &project.run {
-        let Planned { plan, requests, .. } =
-            run::plan((project, run), image, (host, decisions), Phase::Survey)?;
-        let (limits, (initialize, unset, volumes)) = (Limits::of(project, &plan), Default::default());
-        return Ok(Survey {
-            requests,
-            initialize,
-            limits,
-            volumes,
-            unset,
-            saw_image: false,
-            saw_build: false,
-        });
-    }
-    let ledger = Ledger::new(host, decisions, Phase::Survey);
-    let (plan, _) = assemble(project, image, &ledger)?;
-    let entries = ledger.close()?;
-    let limits = Limits::of(project, &plan);
-    let volumes = plan.volumes().cloned().collect();
-    let initialize = plan.lifecycle.initialize;
-    Ok(Survey {
-        requests: entries.requests,
-        initialize,
-        limits,
-        volumes,
-        unset: entries.unset,
-        saw_image: image.is_some(),
-        saw_build: false,
-    })
 }
 
 /// Makes the Plan. An undecided request counts as declined.
@@ -153,15 +73,7 @@ pub fn plan(
     }
     let ledger = Ledger::new(host, decisions, Phase::Start);
     let (plan, requirements) = assemble(project, image, &ledger)?;
-    let entries = ledger.close()?;
-    Ok(Planned {
-        plan,
-        requests: entries.requests,
-        notices: entries.notices,
-        requirements,
-        env_file_names: entries.env_file_names,
-        missing_folders: entries.missing_folders,
-    })
+    Ok(Planned::new(plan, requirements, ledger.close()?))
 }
 
 fn assemble(

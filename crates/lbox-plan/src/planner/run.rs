@@ -66,14 +66,7 @@ pub(super) fn plan(
     plan.lifecycle.steps.clear();
     plan.network.ports.clear();
     (plan.main_command, plan.env_probe) = (None, EnvProbe::None);
-    Ok(Planned {
-        plan,
-        requests: entries.requests,
-        notices: entries.notices,
-        requirements,
-        env_file_names: entries.env_file_names,
-        missing_folders: entries.missing_folders,
-    })
+    Ok(Planned::new(plan, requirements, entries))
 }
 
 /// Without what would fill the home or the environment.
@@ -92,13 +85,15 @@ fn take_limits(plan: &mut Plan, configured: Plan, folder: &Path) {
     plan.kernel.resources = configured.kernel.resources;
 
     // What the configuration lays over a part of its workspace, to hide it or to keep it from changing.
-    let Some(workspace) = configured.mounts.iter().find(|mount| binds(mount, folder)) else { return };
+    let Some(workspace) = configured.mounts.iter().find(|mount| mount.bound() == Some(folder)) else {
+        return;
+    };
     for mount in &configured.mounts {
         let Ok(below) = Path::new(&mount.target).strip_prefix(&workspace.target) else { continue };
         let target = in_workspace(plan, below);
-        if mount.read_only && binds(mount, &folder.join(below)) {
+        if mount.read_only && mount.bound() == Some(&folder.join(below)) {
             protect(plan, &folder.join(below), folder);
-        } else if binds(mount, Path::new("/dev/null")) && folder.join(below).exists() {
+        } else if mount.bound() == Some(Path::new("/dev/null")) && folder.join(below).exists() {
             plan.mounts.push(Mount { target, ..mount.clone() });
         }
     }
@@ -136,8 +131,4 @@ fn home(name: String) -> Mount {
 
 fn in_workspace(plan: &Plan, below: &Path) -> String {
     format!("{}/{}", plan.workspace_folder, below.display()).trim_end_matches('/').into()
-}
-
-fn binds(mount: &Mount, path: &Path) -> bool {
-    matches!(&mount.source, MountSource::Bind(source) if source == path)
 }

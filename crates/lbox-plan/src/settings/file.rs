@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::net::IpAddr;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lbox_base::Hinted;
 use serde::de::Error as _;
@@ -60,15 +60,7 @@ impl SettingsFile {
     }
 
     pub fn parse(&self) -> Result<Layer, Error> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
-        }
-        if let Ok(Header { version: found }) = toml::from_str(&self.text)
-            && found > VERSION
-        {
-            return Err(Error::NewerSettings { path: self.path.clone(), found, known: VERSION });
-        }
+        refuse_newer(&self.path, &self.text, VERSION)?;
         let global: Layer =
             toml::from_str(&self.text).map_err(|error| self.error(error.span(), error.message()))?;
         for (key, project) in &global.projects {
@@ -98,6 +90,20 @@ impl SettingsFile {
                 .replace("unknown variant", "unknown value"),
             snippet: format!("  | {start}{end}\n  | {indent}^"),
         }
+    }
+}
+
+/// Call it before parsing, which would blame a newer file for its new keys.
+pub(crate) fn refuse_newer(path: &Path, text: &str, known: u32) -> Result<(), Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    match toml::from_str(text) {
+        Ok(Header { version: found }) if found > known => {
+            Err(Error::NewerSettings { path: path.into(), found, known })
+        }
+        _ => Ok(()),
     }
 }
 

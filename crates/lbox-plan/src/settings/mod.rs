@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use lbox_base::{Dirs, Result};
 use serde::Deserialize;
 
-pub(crate) use self::edit::add_entry;
-pub(crate) use self::edit::rename_project;
 pub use self::edit::{NetList, NetworkEditor};
+pub(crate) use self::edit::{add_entry, rename_project};
 use self::file::Layer;
+pub(crate) use self::file::refuse_newer;
 pub use self::limits::LimitSettings;
 use crate::host_path::{Resolved, expand_home};
 use crate::{Dotfiles, Env, NetMode};

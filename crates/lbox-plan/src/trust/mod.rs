@@ -2,6 +2,9 @@
 
 mod decisions;
 mod grant;
+mod request;
+mod words;
 
 pub use decisions::{Answer, Decision, Decisions};
-pub use grant::{BuildInput, Grant, Request, Source, State};
+pub use grant::{BuildInput, Grant};
+pub use request::{Request, Source, State};

@@ -28,16 +28,16 @@
 //! ```
 
 mod leftovers;
+mod locks;
 mod moved;
 mod record;
+mod removal;
 mod runs;
+mod sockets;
 mod traces;
 
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -45,11 +45,13 @@ use lbox_base::stored::{Stored, paths_in};
 use lbox_base::text::short_hash;
 use lbox_base::{Context, Dirs, Result};
 use lbox_plan::Project;
-use lbox_runtime::fs::{disk_usage, fd_path};
+use lbox_runtime::fs::disk_usage;
 use lbox_runtime::ids::Outer;
 pub use leftovers::Leftovers;
 pub use record::{PinnedImage, Record};
+pub(crate) use removal::remove_all;
 pub use runs::{Homes, RUN_LABEL};
+pub(crate) use sockets::Socket;
 
 const HASH_DIGITS: usize = 16;
 const FILES: &str = "files-";
@@ -60,21 +62,6 @@ const SERVICE_LOGS: &str = "service-logs";
 pub struct BoxDir {
     data: PathBuf,
     id: String,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Socket {
-    Control,
-    Gateway,
-}
-
-impl Socket {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Control => "control.sock",
-            Self::Gateway => "gateway.sock",
-        }
-    }
 }
 
 impl BoxDir {
@@ -222,124 +209,6 @@ impl BoxDir {
 
     pub fn volume_names(&self) -> Result<Vec<String>> {
         names_in(&self.project_volumes())
-    }
-
-    /// Keeps other commands from starting, rebuilding or removing this box until the file is dropped.
-    pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
-        self.take_lock("change", on_wait)
-    }
-
-    /// Also true while the box starts or stops, when [`crate::Running::find`] finds nothing.
-    pub fn has_supervisor(&self) -> bool {
-        File::open(self.lock_path("run"))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    /// Waits until no supervisor runs, and keeps it so.
-    pub fn lock_run(&self) -> Result<File> {
-        self.take_lock("run", || ())
-    }
-
-    /// Gives up [`Self::lock`] for a box that is gone, and deletes its locks.
-    pub fn unlock_for_good(&self, _lock: File) -> Result<()> {
-        let _stopped = self.lock_run()?;
-        ["run", "change"].into_iter().map(|kind| self.lock_path(kind)).try_for_each(|path| {
-            fs::remove_file(&path).with_context(|| format!("cannot delete {}", path.display()))
-        })
-    }
-
-    fn lock_path(&self, kind: &str) -> PathBuf {
-        self.data.join(format!("locks/{}.{kind}", self.id))
-    }
-
-    fn take_lock(&self, kind: &str, on_wait: impl FnOnce()) -> Result<File> {
-        Dirs::create_private(&self.data.join("locks"))?;
-        let path = self.lock_path(kind);
-        let mut on_wait = Some(on_wait);
-        let mut take = || loop {
-            let file = File::options().create(true).append(true).open(&path)?;
-            if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                on_wait.take().into_iter().for_each(|tell| tell());
-            }
-            file.lock()?;
-            // Its last holder may have deleted it, and then it keeps nobody out.
-            if file.metadata()?.nlink() > 0 {
-                return Ok::<_, io::Error>(file);
-            }
-        };
-        take().with_context(|| format!("cannot lock {}", path.display()))
-    }
-
-    pub(crate) fn listen(&self, socket: Socket) -> Result<UnixListener> {
-        let bind = |path: &Path| {
-            let _ = fs::remove_file(path);
-            UnixListener::bind(path)
-        };
-        self.at_socket(socket, bind).with_context(|| format!("cannot listen in {}", self.path().display()))
-    }
-
-    pub(crate) fn connect(&self, socket: Socket) -> io::Result<UnixStream> {
-        self.at_socket(socket, |path| UnixStream::connect(path))
-    }
-
-    /// A socket's path must fit 108 bytes, so it goes through a descriptor of the folder.
-    fn at_socket<T>(&self, socket: Socket, act: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let folder = File::open(self.path())?;
-        act(&fd_path(&folder).join(socket.name()))
-    }
-
-    /// Deletes the generations and service logs that the record does not name, or all if there is no record.
-    pub fn sweep(&self) -> Result<()> {
-        let Some(record) = self.record()? else {
-            // The watch of a start that failed may still be writing here.
-            lbox_workspace::watch::wait_for_end(&self.audit());
-            return self.delete(&[self.path()]);
-        };
-        self.delete(&self.stale(&record)?)
-    }
-
-    fn stale(&self, record: &Record) -> Result<Vec<PathBuf>> {
-        let generations = names_in(&self.path())?.into_iter().filter(|name| name.starts_with(FILES));
-        let stale = generations
-            .map(|name| self.path().join(name))
-            .filter(|path| *path != self.files(record.generation));
-        let logs = self.path().join(SERVICE_LOGS);
-        let gone = names_in(&logs)?.into_iter().filter(|name| !record.service_images.contains_key(name));
-        Ok(stale.chain(gone.map(|name| logs.join(name))).collect())
-    }
-
-    /// Deletes the box, once it has stopped. Its project's named volumes stay.
-    pub fn remove(&self) -> Result<()> {
-        let _stopped = self.lock_run()?;
-        lbox_workspace::watch::wait_for_end(&self.audit());
-        Outer::for_current_user(&self.data)?;
-        // The record goes first, so that an interrupted removal leaves no box with half its files.
-        let record = self.path().join("box.json");
-        if record.exists() {
-            fs::remove_file(&record).with_context(|| format!("cannot delete {}", record.display()))?;
-        }
-        self.sweep()
-    }
-
-    pub fn remove_volumes(&self) -> Result<()> {
-        self.delete(&[self.project_volumes()])
-    }
-
-    /// Deletes folders whose files may belong to any of a box's ids.
-    fn delete(&self, folders: &[PathBuf]) -> Result<()> {
-        // What a start that failed early leaves needs no user namespace, which may be what it lacked.
-        let left: Vec<_> = folders.iter().filter(|folder| remove_all(folder).is_err()).collect();
-        if left.is_empty() {
-            return Ok(());
-        }
-        Outer::run(&self.data, || left.into_iter().try_for_each(|folder| remove_all(folder)))
-    }
-}
-
-pub(crate) fn remove_all(folder: &Path) -> Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot delete {}", folder.display())),
     }
 }
 

@@ -9,7 +9,7 @@ use lbox_base::stored::{Stored, paths_in};
 use lbox_base::{Context, Dirs, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{BoxDir, Record, names_in};
+use super::{BoxDir, Record};
 
 const FOLDER: &str = "traces";
 
@@ -36,11 +36,14 @@ impl BoxDir {
         Ok(Traces::load(&self.traces_path())?.unwrap_or_default().places)
     }
 
-    /// Those of every project.
-    pub fn all_traces(dirs: &Dirs) -> Vec<PathBuf> {
-        let folder = dirs.data.join(FOLDER);
-        let names = names_in(&folder).into_iter().flatten();
-        names.filter_map(|name| Traces::load(&folder.join(name)).ok()?).flat_map(|it| it.places).collect()
+    /// The places of each box and of each project's traces, or why they cannot be read.
+    pub fn all_places(dirs: &Dirs) -> Result<Vec<Result<Vec<PathBuf>>>> {
+        let of_box = |dir: &Self| Ok(dir.record()?.iter().flat_map(Record::places).cloned().collect());
+        let of_file = |file: PathBuf| Ok(Vec::from_iter(Traces::load(&file)?.unwrap_or_default().places));
+        let mut files = paths_in(&dirs.data.join(FOLDER))?;
+        // Any other is a draft, which may be half written.
+        files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+        Ok(Self::all(dirs)?.iter().map(of_box).chain(files.into_iter().map(of_file)).collect())
     }
 
     /// The files of those whose places are all gone, and any links with them.

@@ -6,7 +6,6 @@
 //! | conda | `PREFIX/share/NAME` | `PREFIX/bin` |
 //! | npm | `PREFIX/lib/node_modules/NAME` | `PREFIX/bin` or `PATH` |
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Editor, Flavor};
@@ -86,9 +85,5 @@ fn beside(app: &Path, search_path: &[PathBuf], name: &str) -> impl Iterator<Item
 
 /// Passes over scripts, such as a version manager's shims, which cannot work in a box.
 fn first_program(root: &Root, candidates: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
-    candidates.into_iter().find(|path| {
-        let mut magic = [0; 4];
-        root.open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-            && magic == elf::abi::ELFMAGIC
-    })
+    candidates.into_iter().find(|path| root.is_binary(path))
 }

@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::root::Root;
+use crate::root::{Root, search_path};
 
 /// code-server's official image, for hosts that have no editor.
 pub const EDITOR_IMAGE: &str = "docker.io/codercom/code-server:latest";
@@ -68,9 +68,7 @@ impl Editor {
     /// A configured path must lead to an editor. A command on `PATH` that does not is passed over.
     pub fn locate(configured: Option<&Path>, path_var: Option<&OsStr>) -> Result<Option<Self>> {
         let root = Root::host();
-        // A relative entry would find whatever the current project has put there.
-        let search_path: Vec<_> =
-            path_var.into_iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute()).collect();
+        let search_path = search_path(path_var);
         if let Some(configured) = configured {
             let path = configured.canonicalize().map_err(|error| match error.kind() {
                 std::io::ErrorKind::NotFound => Error::NoSuchEditor(configured.to_owned()),

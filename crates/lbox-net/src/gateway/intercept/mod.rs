@@ -32,12 +32,12 @@ pub use self::authority::Authority;
 use self::pipe::pipe;
 pub use self::secrets::{Secret, Secrets};
 use self::session::Session;
-use self::site::{Host, Site};
+use self::site::Site;
 use self::tls::{Hello, HelloReader, Tls};
 use super::Gateway;
 use super::guard::{Guard, Stopped};
 use super::stream::Stream;
-use crate::policy::Claim;
+use crate::policy::{Claim, Host};
 
 /// The secrets of a running gateway.
 pub(super) struct Keeper {
@@ -79,11 +79,7 @@ pub(super) async fn carry(
     let wanted = hello.and_then(|hello| Some((site(&hello, dialled)?, hello.protocols)));
     match wanted.filter(|(site, _)| keeper.secrets_for(site).next().is_some()) {
         Some((site, protocols)) => {
-            let host = match &site.host {
-                Host::Name(name) => crate::Host::Name(name.clone()),
-                Host::Address(address) => crate::Host::Address(*address),
-            };
-            if let Err(refusal) = Box::pin(guard.admit(Claim::Site(host))).await {
+            if let Err(refusal) = Box::pin(guard.admit(Claim::Site(site.host.clone()))).await {
                 return Err(Box::new((refusal, first)));
             }
             let session =

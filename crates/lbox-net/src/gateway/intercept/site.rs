@@ -1,24 +1,18 @@
 //! The server that a client means, and whether a secret is for it.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::Ipv4Addr;
 
 use super::Secret;
-use crate::{Name, Rule};
+use crate::{Host, Rule};
 
 const HTTPS_PORT: u16 = 443;
 
 #[derive(Debug, Clone)]
 pub struct Site {
+    /// The address that was dialled, if the client named no server.
     pub host: Host,
     pub port: u16,
-}
-
-#[derive(Debug, Clone)]
-pub enum Host {
-    Name(Name),
-    /// What was dialled, by a client that named no server.
-    Address(IpAddr),
 }
 
 impl Site {
@@ -39,15 +33,6 @@ impl Site {
 
 pub fn port_of(rule: &Rule) -> u16 {
     rule.port().unwrap_or(HTTPS_PORT)
-}
-
-impl Display for Host {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Name(name) => name.fmt(out),
-            Self::Address(address) => address.fmt(out),
-        }
-    }
 }
 
 impl Display for Site {

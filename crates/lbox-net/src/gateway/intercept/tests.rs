@@ -7,9 +7,10 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::mask::{Mask, Masker};
-use super::site::{Host, Site};
+use super::site::Site;
 use super::websocket::{frame, mask_frames};
 use super::{Authority, Secret, Secrets, reply, request};
+use crate::Host;
 
 const VALUE: &str = "sk-Live/0123+456789";
 

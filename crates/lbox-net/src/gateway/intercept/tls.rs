@@ -13,7 +13,7 @@ use tokio::io::DuplexStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
 use super::Authority;
-use super::site::Host;
+use crate::Host;
 
 pub const HTTP2: &[u8] = b"h2";
 const HTTP1: &[u8] = b"http/1.1";

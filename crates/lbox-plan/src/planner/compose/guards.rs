@@ -8,7 +8,7 @@ use lbox_base::Result;
 
 use crate::planner::ledger::Ledger;
 use crate::planner::wishes::Wishes;
-use crate::{Mount, MountSource, box_path};
+use crate::{Mount, box_path};
 
 /// Each with the path of the host that it covers.
 pub(super) struct Guards(Vec<(PathBuf, Mount)>);
@@ -22,7 +22,7 @@ impl Guards {
             let mut above = mounts[..index].iter().rev();
             let (parent, below) =
                 above.find_map(|it| Some((it, Path::new(&mount.target).strip_prefix(&it.target).ok()?)))?;
-            Some((bound(parent)?.join(below), mount.clone()))
+            Some((parent.bound()?.join(below), mount.clone()))
         };
         let own = mounts.iter().enumerate().filter(|(_, mount)| targets.contains(&mount.target));
         Ok(Self(own.filter_map(guard).collect()))
@@ -33,7 +33,7 @@ impl Guards {
         mounts.retain_mut(|mount| self.admit(mount, ledger));
         for (covered, guard) in &self.0 {
             let shown = |mount: &Mount| {
-                let below = covered.strip_prefix(bound(mount)?).ok()?;
+                let below = covered.strip_prefix(mount.bound()?).ok()?;
                 let target = box_path::target(&format!("{}/{}", mount.target, below.display())).ok()?;
                 Some(Mount { target, read_only: guard.read_only || mount.read_only, ..guard.clone() })
             };
@@ -47,22 +47,15 @@ impl Guards {
 
     /// A bind from inside a covered folder would pass under its guard.
     fn admit(&self, mount: &mut Mount, ledger: &Ledger<'_>) -> bool {
-        let Some(source) = bound(mount) else { return true };
+        let Some(source) = mount.bound() else { return true };
         let nearest = self.0.iter().rev().find(|(covered, _)| source.starts_with(covered));
         let Some((covered, guard)) = nearest.filter(|(covered, _)| covered != source) else { return true };
-        if bound(guard) == Some(covered) {
+        if guard.bound() == Some(covered) {
             mount.read_only |= guard.read_only;
             return true;
         }
         let (source, target) = (source.display(), &guard.target);
         ledger.notice(format!("{source} is not mounted: your own mount at {target} hides it"));
         false
-    }
-}
-
-fn bound(mount: &Mount) -> Option<&Path> {
-    match &mount.source {
-        MountSource::Bind(path) => Some(path),
-        _ => None,
     }
 }

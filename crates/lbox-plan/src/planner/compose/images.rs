@@ -10,7 +10,7 @@ use super::Stack;
 use super::terms::extra_hosts;
 use crate::error::Error;
 use crate::planner::build::Wanted;
-use crate::planner::build_options::{BuildOptions, SecretSource};
+use crate::planner::build::options::{BuildOptions, SecretSource};
 use crate::planner::image::is_whole;
 use crate::planner::ledger::{Ledger, Phase};
 use crate::{BuildPlan, Decisions, Host, ImageFacts, Project, values};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use lbox_base::Result;
 
-use crate::copies::{Age, FileCopy, MAX_FILE_SIZE};
 use crate::error::Error;
 use crate::exposure::exposed_by;
 use crate::host_path::Resolved;
 use crate::planner::ledger::Ledger;
+use crate::project::copies::{Age, FileCopy, MAX_FILE_SIZE};
 use crate::{Grant, Project, Source};
 
 /// The box's record keeps them all.

@@ -9,11 +9,11 @@ use lbox_compose::model::{EnvFile, Service};
 use lbox_compose::{Model, Reader as _, clean};
 
 use super::reader::{Found, Reader};
-use crate::copies::Age;
 use crate::error::Error;
 use crate::host_path::expand_home;
 use crate::planner::image::ungranted;
 use crate::planner::ledger::{Ledger, Phase};
+use crate::project::copies::Age;
 use crate::{Project, env_file};
 
 /// Each has an init, and most a network namespace.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::testing::World;
-use crate::{MountSource, Project};
+use crate::{Grant, MountSource, Source, State};
 
 impl World {
     /// A project with these properties, and an image unless they name one.

@@ -10,7 +10,7 @@ use crate::key;
 
 /// The default is `scratch`.
 #[derive(Debug, Clone, Default)]
-pub struct Files {
+pub struct ImageFiles {
     /// Lowest first.
     pub layers: Vec<PathBuf>,
     pub steps: Vec<BuiltStep>,
@@ -20,7 +20,7 @@ pub struct Files {
     pub is_private: bool,
 }
 
-impl Files {
+impl ImageFiles {
     pub fn of_image(image: &Image) -> Self {
         Self { layers: image.layers.clone(), name: key::hash(&layer_names(&image.layers)), ..Self::default() }
     }

@@ -2,9 +2,9 @@
 
 use devcontainer_schema::{Config, Feature};
 
-use super::build_paths::Place;
-use super::ledger::{Ledger, Phase};
+use super::paths::Place;
 use crate::error::Error;
+use crate::planner::ledger::{Ledger, Phase};
 use crate::{BuildInput, FeaturePlan, Project};
 
 pub(super) fn features(

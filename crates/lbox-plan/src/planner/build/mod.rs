@@ -1,16 +1,22 @@
 //! From a project to what is built for it.
 
+mod features;
+mod hidden;
+pub(super) mod options;
+mod paths;
+mod steps;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use devcontainer_schema::{Build, Container};
 use lbox_base::Result;
 
-use super::build_features::features;
-use super::build_hidden::hidden;
-use super::build_options::{BuildOptions, SecretSource, cache_image};
-use super::build_paths::Place;
-use super::build_steps::{narrowed, read_secrets};
+use self::features::features;
+use self::hidden::hidden;
+use self::options::{BuildOptions, SecretSource, cache_image};
+use self::paths::Place;
+use self::steps::{narrowed, read_secrets};
 use super::compose::{Stack, build_terms};
 use super::image::ungranted;
 use super::ledger::{Ledger, Phase};
@@ -23,7 +29,7 @@ use crate::{
     ImageFacts, ImageSource, MaskLists, NamedContext, Project, Service, Source, StepSettings,
 };
 
-pub(super) const MAX_FILE_SIZE: usize = 1 << 20;
+const MAX_FILE_SIZE: usize = 1 << 20;
 
 /// Plans the build, and reads the Dockerfile and the secrets. `None` for the host image.
 ///

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use devcontainer_schema::parse_size;
 use lbox_base::{Report, Result};
 
-use super::ledger::Ledger;
 use crate::error::Error;
+use crate::planner::ledger::Ledger;
 use crate::run_args::{self, Flag};
 use crate::{Ulimit, values};
 
@@ -15,7 +15,7 @@ use crate::{Ulimit, values};
 const NEEDLESS: &str = "compress force-rm layers load progress quiet rm";
 
 #[derive(Default)]
-pub(super) struct BuildOptions {
+pub(in crate::planner) struct BuildOptions {
     /// A Compose file's `dockerfile_inline`.
     pub inline: Option<String>,
     pub args: BTreeMap<String, String>,
@@ -35,7 +35,7 @@ pub(super) struct BuildOptions {
     pub pull: bool,
 }
 
-pub(super) enum SecretSource {
+pub(in crate::planner) enum SecretSource {
     File(String),
     Variable(String),
     /// A Compose file's, looked up already.

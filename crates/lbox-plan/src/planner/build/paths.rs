@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::ledger::Ledger;
 use crate::error::Error;
 use crate::exposure::exposed_by;
 use crate::host_path::{Resolved, expand_home};
+use crate::planner::ledger::Ledger;
 use crate::{BuildInput, Grant, HostPath, Source, State};
 
 pub(super) struct Place {

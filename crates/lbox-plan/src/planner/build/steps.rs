@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::build::MAX_FILE_SIZE;
-use super::build_options::{BuildOptions, SecretSource};
-use super::build_paths::Place;
-use super::ledger::Ledger;
+use super::MAX_FILE_SIZE;
+use super::options::{BuildOptions, SecretSource};
+use super::paths::Place;
 use crate::error::Error;
 use crate::host_path::Resolved;
+use crate::planner::ledger::Ledger;
 use crate::{Grant, NetMode, Network, Project, Secret, Source, State};
 
 /// One that is not granted is left out, and the step that requires it says so.

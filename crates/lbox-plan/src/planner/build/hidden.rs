@@ -6,10 +6,10 @@ use devcontainer_schema::{Mount, MountKind};
 use lbox_base::Result;
 use lbox_base::host_path::real;
 
-use super::ledger::Ledger;
-use super::wishes::Wishes;
 use crate::box_path;
 use crate::host_path::expand_home;
+use crate::planner::ledger::Ledger;
+use crate::planner::wishes::Wishes;
 
 /// What lies under the user's own mounts, and under any of `/dev/null`. A project's other mounts, such as
 /// a volume for `node_modules`, keep no secret: its box could take them out of the file.
