@@ -25,8 +25,16 @@ fn p6_no_boxs_link_chooses_a_mount_or_a_project() {
         world.settings(&format!("mounts = ['{source}:/notes']"));
         victim.lbox(["up"]).fails().says("could have made");
     }
+
+    // As a later lbox would leave it.
+    planter.lbox(["stop"]).ok();
+    let newer = r#"for it in ~/.local/share/lbox/boxes/*/box.json; do echo '{"version": 2}' > $it; done"#;
+    world.command("sh").args(["-ec", newer]).ok();
+    victim.lbox(["up"]).fails().says("could have made").says("box.json has format version 2");
+    victim.lbox(["up", "../b/api"]).fails().says("cannot tell whether a box made the link");
+
     world.settings("mounts = ['~/private:/notes']");
-    victim.lbox(["up"]).ok();
+    victim.lbox(["up"]).ok().says("cannot tell which programs on your PATH");
 }
 
 #[test]

@@ -7,6 +7,7 @@ pub mod reach;
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use lbox_base::in_use::Lease;
 use lbox_base::{Context as _, Dirs, Report, Result};
@@ -17,6 +18,7 @@ use lbox_runtime::host::HostUser;
 use lbox_supervisor::boxes::{BoxDir, Record};
 
 use self::reach::Reach;
+use crate::output;
 
 #[derive(Debug)]
 pub struct Context {
@@ -47,9 +49,13 @@ fn records(dirs: &Dirs) -> impl Iterator<Item = Record> {
     BoxDir::all(dirs).into_iter().flatten().filter_map(|dir| dir.record().ok()?)
 }
 
+/// Where a box may have made a link. That is anywhere while one's record cannot be read.
 fn box_places(dirs: &Dirs) -> Vec<PathBuf> {
-    let of_boxes = records(dirs).flat_map(|record| record.places().cloned().collect::<Vec<_>>());
-    of_boxes.chain(BoxDir::all_traces(dirs)).collect()
+    static TOLD: Once = Once::new();
+    let (reach, gap) = Reach::survey(dirs);
+    let Some(gap) = gap else { return reach.0 };
+    TOLD.call_once(|| output::advice(&gap.during("any link counts as one that a box could have made")));
+    vec!["/".into()]
 }
 
 impl Context {
@@ -99,12 +105,21 @@ impl Context {
     }
 
     pub fn reach(&self) -> Reach {
-        Reach(box_places(&self.dirs))
+        Reach::of_boxes(&self.dirs)
     }
 
     /// Fails if a box may have chosen where this path leads.
     pub fn refuse_planted_link(&self, absolute: &Path) -> Result<()> {
-        lbox_plan::refuse_planted_link(absolute, || box_places(&self.dirs))
+        let mut gap = None;
+        // This is called only if there is a link.
+        lbox_plan::refuse_planted_link(absolute, || {
+            let reach;
+            (reach, gap) = Reach::survey(&self.dirs);
+            reach.0
+        })?;
+        let step =
+            format!("cannot tell whether a box made the link that {} goes through", absolute.display());
+        gap.map_or(Ok(()), |gap| Err(gap.during(step)))
     }
 
     /// The folder of another box that can write to this one.
@@ -148,7 +163,7 @@ impl Context {
         for dir in BoxDir::all(&self.dirs)? {
             match dir.record() {
                 Ok(record) => boxes.extend(record.map(|record| (dir, record))),
-                Err(report) => crate::output::notice(report),
+                Err(report) => output::notice(report),
             }
         }
         boxes.sort_by(|(_, one), (_, other)| one.name.cmp(&other.name));

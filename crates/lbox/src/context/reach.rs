@@ -6,13 +6,31 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use lbox_base::{Report, Result};
+use lbox_base::{Dirs, Report, Result};
+use lbox_supervisor::boxes::BoxDir;
 
 /// The places on the host where some box can write.
 #[derive(Debug)]
 pub struct Reach(pub Vec<PathBuf>);
 
 impl Reach {
+    /// That of all boxes, as far as it is known.
+    pub fn of_boxes(dirs: &Dirs) -> Self {
+        Self::survey(dirs).0
+    }
+
+    /// With why a box's places are missing from it, if any are: its record is damaged, or a newer lbox's.
+    pub fn survey(dirs: &Dirs) -> (Self, Option<Report>) {
+        let (mut known, mut gap) = (Vec::new(), None);
+        for places in BoxDir::all_places(dirs).unwrap_or_else(|report| vec![Err(report)]) {
+            match places {
+                Ok(places) => known.extend(places),
+                Err(report) => gap = Some(report),
+            }
+        }
+        (Self(known), gap)
+    }
+
     /// Whether the path, or a link on the way to it, lies in one of the places.
     pub fn includes(&self, path: &Path) -> bool {
         !path.is_absolute() || lbox_plan::passes_through(path, &self.0)

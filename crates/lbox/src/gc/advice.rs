@@ -29,8 +29,9 @@ pub(super) fn of_data(dirs: &Dirs) -> Result<Vec<Advice>> {
         let (what, command) = match dir.record() {
             Ok(Some(record)) if matches!(record.project.folder.try_exists(), Ok(false)) => {
                 let (name, folder) = (&record.name, record.project.folder.display());
+                let if_moved = format!("if you moved it, run `lbox adopt {name}` there");
                 (
-                    format!("the box {name}, whose folder {folder} was deleted or moved"),
+                    format!("the box {name}, whose folder {folder} is gone ({if_moved})"),
                     format!("lbox rm {name}"),
                 )
             }

@@ -22,7 +22,7 @@ const END: &str = "-----END CERTIFICATE-----";
 
 /// As PEM; empty on most computers.
 pub fn extra(host: &Host) -> String {
-    let named = named(host).filter(|path| !Reach((host.box_places)(&host.dirs)).includes(path));
+    let named = named(host).filter(|path| !Reach::of_boxes(&host.dirs).includes(path));
     read(ANCHORS.iter().flat_map(|folder| files_in(folder.as_ref())).chain(named))
 }
 

@@ -90,7 +90,8 @@ pub fn for_gateway(host: &Host, record: &Record, printed: &mut Printed) -> Resul
         return Ok(None);
     }
     // A new box has no record on disk yet.
-    let reach = Reach((host.box_places)(&host.dirs).into_iter().chain(record.places().cloned()).collect());
+    let mut reach = Reach::of_boxes(&host.dirs);
+    reach.0.extend(record.places().cloned());
     let mut secrets = Vec::new();
     for (name, entry) in entries {
         match value_of(entry.source, &reach, printed) {

@@ -47,7 +47,10 @@ pub fn spawn(context: &Context, launch: &Launch) -> Result<Channel> {
         audit: BoxDir::of_project(dirs, &record.project).audit(),
     };
     // The box decides when the steward runs a credential helper, so it must not also decide which.
-    let mut reach = context.reach();
+    let (mut reach, gap) = Reach::survey(dirs);
+    if let Some(gap) = gap {
+        output::advice(&gap.during("cannot tell which programs on your PATH another box can change"));
+    }
     reach.0.extend(record.places().cloned());
     spawn_for(&caller, record.project.label.as_deref(), &reach, watched::order(context, launch)?)
 }

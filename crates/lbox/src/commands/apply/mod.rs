@@ -78,7 +78,7 @@ impl Apply {
         if outcome.left.is_empty() {
             return Ok(());
         }
-        let hint = if outcome.left.iter().any(|left| left.reason == apply::HOST_CHANGED) {
+        let hint = if outcome.left.iter().any(|left| left.reason.starts_with(apply::HOST_CHANGED)) {
             "`lbox diff PATH` compares the two; `lbox apply --overwrite PATH` takes the box's version, and \
              `lbox discard PATH` keeps yours"
         } else {
