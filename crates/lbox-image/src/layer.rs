@@ -1,10 +1,10 @@
 //! One layer as one stream, on two threads:
 //!
 //! ```text
-//! blob -> hash -> inflate -> hash -> | chunks | -> unpack
+//! blob -> hash -> inflate -> | chunks | -> hash -> unpack
 //! ```
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, ScopedJoinHandle};
@@ -26,16 +26,14 @@ pub fn extract(blob: impl Read + Send, layer: &Layer, dir: &Path) -> Result<Laye
     let (sender, receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
     thread::scope(|scope| {
         let inflating = scope.spawn(move || inflate_and_verify(blob, layer, sender));
-        let mut archive = Chunks { receiver, current: io::Cursor::default() };
+        let mut archive = Chunks { receiver, current: io::Cursor::default(), hash: Hashing::new(io::sink()) };
         let unpacked = unpack(&mut archive, dir, None);
-        if unpacked.is_ok() {
-            // The padding after the last entry is part of the digest.
-            archive.receiver.iter().for_each(drop);
-        }
-        drop(archive);
+        let unpacked = unpacked.and_then(move |record| Ok((record, archive.finish().map_err(corrupt)?)));
         match (join(inflating), unpacked) {
-            (Err(Error::Cancelled), Err(error)) | (Err(error), _) => Err(error),
-            (Ok(()), unpacked) => unpacked,
+            (Err(Error::Cancelled) | Ok(()), Err(error)) | (Err(error), _) => Err(error),
+            (Ok(()), Ok((record, digest))) => {
+                verify("inflated layer", &layer.diff_id, digest).map(|()| record)
+            }
         }
     })
 }
@@ -52,22 +50,22 @@ fn size_limit(compressed: u64) -> u64 {
 fn inflate_and_verify(blob: impl Read, layer: &Layer, sender: SyncSender<Vec<u8>>) -> Result<()> {
     let mut blob = BufReader::with_capacity(CHUNK, Hashing::new(blob));
     let inflated = inflate(&mut blob, size_limit(layer.blob.size), sender);
-    if matches!(inflated, Ok(_) | Err(Error::Corrupt(_))) {
+    if matches!(inflated, Ok(()) | Err(Error::Corrupt(_))) {
         // A wrong digest explains a broken stream, so it is checked first.
         io::copy(&mut blob, &mut io::sink()).map_err(corrupt)?;
         verify("layer", &layer.blob.digest, blob.into_inner().finish())?;
     }
-    verify("inflated layer", &layer.diff_id, inflated?)
+    inflated
 }
 
-fn inflate(blob: impl BufRead, limit: u64, sender: SyncSender<Vec<u8>>) -> Result<Digest> {
-    let mut archive = Hashing::new(decoder(blob).map_err(corrupt)?);
+fn inflate(blob: impl BufRead, limit: u64, sender: SyncSender<Vec<u8>>) -> Result<()> {
+    let mut archive = decoder(blob).map_err(corrupt)?;
     let mut total = 0;
     loop {
         let mut chunk = Vec::with_capacity(CHUNK);
         let count = (&mut archive).take(CHUNK as u64).read_to_end(&mut chunk).map_err(corrupt)?;
         if count == 0 {
-            return Ok(archive.finish());
+            return Ok(());
         }
         total += count as u64;
         if total > limit {
@@ -107,12 +105,23 @@ fn corrupt(error: io::Error) -> Error {
 struct Chunks {
     receiver: Receiver<Vec<u8>>,
     current: io::Cursor<Vec<u8>>,
+    /// Taken on this side, since inflating is the slower one.
+    hash: Hashing<io::Sink>,
+}
+
+impl Chunks {
+    /// The padding after the last entry is part of the digest.
+    fn finish(mut self) -> io::Result<Digest> {
+        io::copy(&mut self, &mut io::sink())?;
+        Ok(self.hash.finish())
+    }
 }
 
 impl BufRead for Chunks {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.current.fill_buf()?.is_empty() {
             self.current = io::Cursor::new(self.receiver.recv().unwrap_or_default());
+            self.hash.write_all(self.current.get_ref())?;
         }
         self.current.fill_buf()
     }
@@ -137,10 +146,11 @@ mod tests {
     fn inflation_stops_at_the_limit() {
         let bomb = zstd::encode_all(io::repeat(0).take(1 << 20), 1).unwrap();
         let run = |limit| {
-            let (sender, _receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
+            let (sender, receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
             inflate(&bomb[..], limit, sender)
+                .map(|()| receiver.iter().map(|chunk| chunk.len()).sum::<usize>())
         };
-        assert_eq!(run(1 << 20).unwrap(), Digest::of(&vec![0; 1 << 20]));
+        assert_eq!(run(1 << 20).unwrap(), 1 << 20);
         assert!(matches!(run((1 << 20) - 1), Err(Error::TooLarge { .. })));
     }
 }

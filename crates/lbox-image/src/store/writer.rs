@@ -4,6 +4,9 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use lbox_base::Dirs;
 use lbox_base::stored::Stored;
@@ -11,7 +14,11 @@ use lbox_base::stored::Stored;
 use super::{Image, ImageRecord, LAYER_RECORD, LayerName, LayerRecord, Store, TREE, now};
 use crate::digest::Digest;
 use crate::error::{Error, Result};
+use crate::layer::join;
 use crate::{Config, Reference};
+
+/// Between two flushes of a layer that is being unpacked.
+const FLUSH_PAUSE: Duration = Duration::from_millis(100);
 
 /// The store, with its lock shared for as long as this lives.
 pub struct Writer<'a> {
@@ -61,10 +68,12 @@ impl<'a> Writer<'a> {
             return Ok(record);
         }
         let scratch = Scratch::create(self.store.path("scratch").join(diff_id.hex()))?;
-        let record = fill(&scratch.0.join(TREE))?;
-        record.save(&scratch.0.join(LAYER_RECORD)).map_err(Error::Record)?;
         // The data must be on disk before the name is, or a power cut leaves empty files for good.
-        scratch.flush().map_err(at(&scratch.0))?;
+        let record = scratch.flushing(|| {
+            let record = fill(&scratch.0.join(TREE))?;
+            record.save(&scratch.0.join(LAYER_RECORD)).map_err(Error::Record)?;
+            Ok(record)
+        })?;
         remove(&place)?;
         fs::rename(&scratch.0, &place).map_err(at(&place))?;
         Ok(record)
@@ -136,8 +145,24 @@ impl Scratch {
         Ok(scratch)
     }
 
-    fn flush(&self) -> io::Result<()> {
-        Ok(rustix::fs::syncfs(File::open(&self.0)?)?)
+    /// Returns once all that `write` wrote is on disk. The disk works meanwhile, so little is left at the end.
+    fn flushing<T>(&self, write: impl FnOnce() -> Result<T>) -> Result<T> {
+        let folder = File::open(&self.0).map_err(at(&self.0))?;
+        let flush = || rustix::fs::syncfs(&folder).map_err(|error| at(&self.0)(error.into()));
+        let (writing, is_written) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            let early = scope.spawn(move || {
+                while is_written.recv_timeout(FLUSH_PAUSE) == Err(RecvTimeoutError::Timeout) {
+                    flush()?;
+                }
+                Ok(())
+            });
+            let written = write();
+            drop(writing);
+            let written = written?;
+            // The kernel tells each failure of the disk only once.
+            join(early).and_then(|()| flush()).map(|()| written)
+        })
     }
 }
 
