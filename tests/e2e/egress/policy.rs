@@ -83,6 +83,24 @@ fn p12_curl_openssl_and_ssh_reach_only_the_listed_name_of_a_shared_address() {
 }
 
 #[test]
+fn socks_is_refused_in_pieces_and_with_its_request_behind_it() {
+    let world = World::new();
+    world.dns.add(LISTED, PUBLIC_ADDRESS);
+    let echo = |stream: std::net::TcpStream| std::io::copy(&mut &stream, &mut &stream).map(drop);
+    let _server = world.on_internet(|| Server::tcp((PUBLIC_ADDRESS, 1080), echo));
+    let project = running(&world, "app", "allowlist");
+    project.lbox(["net", "allow", LISTED]).ok();
+
+    let passes = |first: &str, second: &str| {
+        let send = format!("printf '{first}'; sleep 0.2; printf '{second}{OTHER}'; sleep 0.2");
+        project.sh(&format!("({send}) | nc {LISTED} 1080")).output().stdout.contains(OTHER)
+    };
+    assert!(passes(r"\6", r"\1\0"));
+    assert!(!passes(r"\5", r"\1\0") && !passes(r"\5\1\0\5\1\0\3", "") && !passes(r"\4", r"\1\0P"));
+    project.lbox(["status"]).ok().prints("SOCKS");
+}
+
+#[test]
 fn p9_the_allowlist_binds_builds_commands_and_nested_containers_and_survives_a_restart() {
     let world = World::new();
     let _site = sites(&world, &[LISTED, OTHER]);

@@ -176,9 +176,11 @@ fn recognise(bytes: &[u8]) -> Step {
         [20..=23, 3, ..] | [22, _, _, _, _, 1, ..] => Some(State::Hello),
         [20..=23] => None,
         [22, ..] if bytes.len() < 6 => None,
-        [5, count @ 1..=8, methods @ ..] if methods.len() == usize::from(*count) => return Err(SOCKS),
-        // With no port it is a length, as at the start of a MongoDB message of 260 bytes.
-        [4, 1, high, low, _, _, _, _, .., 0] if [*high, *low] != [0, 0] => return Err(SOCKS),
+        // A length, as at the start of a MongoDB message of 260 bytes.
+        [4 | 5, _, 0, 0, ..] => Some(State::Opaque),
+        [4, 1, _, _, ..] => return Err(SOCKS),
+        [5, count @ 1..=8, methods @ ..] if methods.len() >= usize::from(*count) => return Err(SOCKS),
+        [4 | 5] | [4, 1, ..] | [5, 1..=8, ..] => None,
         _ => request::begins(bytes).map(|is_http| if is_http { State::Head } else { State::Opaque }),
     };
     Ok(next.map(|next| (0, next)))

@@ -29,9 +29,11 @@ fn claims(bytes: &[u8], segment: usize) -> Vec<Claim> {
 
 #[test]
 fn other_protocols_name_nothing_and_never_wait() {
-    let mongodb = [&260_u32.to_le_bytes()[..], &[0; 256]].concat();
+    let mongodb = |length: u32| [&length.to_le_bytes()[..], &[5; 256]].concat();
     for bytes in [
-        &mongodb[..],
+        &mongodb(260)[..],
+        &mongodb(261),
+        &mongodb(517),
         b"SSH-2.0-x\r\n",
         b"ping",
         b"GET /key\r\n",
@@ -60,14 +62,23 @@ fn what_servers_could_read_differently_is_unreadable() {
         b"GET http://a.test@b.test/ HTTP/1.1\r\n\r\n".into(),
         b"GET http://b.test/\r\n".into(),
         b"get  /  http/1.1\r\n".into(),
-        vec![5, 1, 0],
-        vec![4, 1, 0, 80, 203, 0, 113, 5, 0],
         hello(&["a.test", "b.test"], 999),
         hello(&["a.test\0.b.test"], 999),
         [vec![21, 3, 3, 0, 2, 1, 90], hello(&["b.test"], 999)].concat(),
     ] {
         let found = claims(&bytes, 4096);
         assert!(matches!(found.last(), Some(Claim::Unreadable(_))), "{}: {found:?}", bytes.escape_ascii());
+    }
+}
+
+#[test]
+fn socks_is_unreadable_however_it_is_cut() {
+    let request = b"\x05\x01\0\x03\x06b.test\0P";
+    for greeting in [&b"\x05\x01\0"[..], b"\x05\x02\0\x02", b"\x04\x01\0P\0\0\0\x01\0b.test\0"] {
+        let bytes = [greeting, request].concat();
+        for segment in 1..=bytes.len() {
+            assert_eq!(claims(&bytes, segment), [Claim::Unreadable(SOCKS)], "{greeting:?} by {segment}");
+        }
     }
 }
 
