@@ -13,7 +13,7 @@ use crate::rig::{BUSYBOX, Project, Run, World, json};
 
 /// A project whose dev container is the service `app`, where `dev` works in `/workspace`.
 /// The text is `.devcontainer/compose.yml`, in which `BUSYBOX` stands for that image.
-fn project<'a>(world: &'a World, compose: &str) -> Project<'a> {
+pub fn project<'a>(world: &'a World, compose: &str) -> Project<'a> {
     project_with(world, compose, json!({}))
 }
 

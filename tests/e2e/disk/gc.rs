@@ -3,10 +3,13 @@
 use std::fs;
 use std::path::Path;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::data;
 use crate::build::{build, on_busybox};
+use crate::compose;
+use crate::engine::{NESTED, Podman};
 use crate::features::{id, publish};
 use crate::rig::*;
 
@@ -155,4 +158,34 @@ fn it_frees_what_no_box_uses_and_nothing_else() {
     {
         assert_eq!(fs::read_dir(data(&world).join(folder)).unwrap().count(), 0, "{folder}");
     }
+}
+
+#[test]
+fn running_services_and_nested_containers_outlive_it() {
+    let world = World::new();
+    world.settings(&Podman::Debian.settings());
+    let image = |name: &str| world.image(BUSYBOX).layer(Layer::new().file(name, name)).push(name).reference;
+    let (of_web, unused) = (image("of-web"), image("unused"));
+    let services = "services:
+      app: { image: BUSYBOX, command: sleep 999, volumes: ['..:/workspace'] }
+      web: { build: ., command: httpd -f -h /, restart: always }";
+    let project = compose::project(&world, services);
+    project.write(".devcontainer/Dockerfile", format!("FROM {of_web}\nRUN cp /of-web /built\n"));
+    project.lbox(["up"]).ok();
+    project.sh(&format!("docker run -d --name old {NESTED} sleep 999")).ok();
+    world.lbox(["pull", &unused]).ok();
+
+    assert_eq!(gc(&world, &["--all"])["images"], json!([unused + ":latest"]));
+    // A service that starts again opens its files afresh.
+    let [server] = &world.processes_with("httpd -f")[..] else { panic!("not one server") };
+    server.signal(Signal::SIGKILL);
+    wait_until("its end", || !world.processes().contains(server));
+    let fetch = || project.sh("wget -qO- web/built web/of-web").output().stdout;
+    wait_until("the service", || fetch() == "of-webof-web");
+    project.sh(&format!("docker exec old true && docker run --rm {NESTED} true")).ok();
+
+    project.lbox(["stop"]).ok();
+    assert_eq!(gc(&world, &["--all"])["images"], json!([]));
+    project.sh("docker start old").ok();
+    wait_until("the service", || fetch() == "of-webof-web");
 }
