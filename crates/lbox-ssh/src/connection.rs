@@ -1,6 +1,6 @@
 //! The answer to each of a client's requests. None may wait, since all channels would wait with it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -13,6 +13,7 @@ use tokio::net::UnixStream;
 use crate::dial;
 use crate::link::{Backlog, Link};
 use crate::listen::Listeners;
+use crate::reader::READER;
 use crate::session::{Program, Session};
 use crate::terminal::{self, Terminal};
 
@@ -22,12 +23,20 @@ pub struct Connection {
     backlog: Backlog,
     sftp: &'static [&'static str],
     sessions: HashMap<ChannelId, Session>,
+    /// The sessions that the client has not closed, ended or not.
+    unclosed: HashSet<ChannelId>,
     listeners: Listeners,
 }
 
 impl Connection {
     pub fn new(backlog: Backlog, sftp: &'static [&'static str]) -> Self {
-        Self { listeners: Listeners::new(backlog.clone()), backlog, sftp, sessions: HashMap::new() }
+        Self {
+            listeners: Listeners::new(backlog.clone()),
+            backlog,
+            sftp,
+            sessions: HashMap::new(),
+            unclosed: HashSet::new(),
+        }
     }
 
     /// Acts on a session, and tells the client whether that worked.
@@ -79,6 +88,8 @@ impl Handler for Connection {
         _: &mut server::Session,
     ) -> Result {
         self.sessions.retain(|_, session| !session.has_ended());
+        self.unclosed.insert(channel.id());
+        READER.set_sessions(self.unclosed.len());
         self.sessions.insert(channel.id(), Session::new(Link::new(channel, self.backlog.clone())));
         reply.accept().await;
         Ok(())
@@ -86,6 +97,8 @@ impl Handler for Connection {
 
     async fn channel_close(&mut self, id: ChannelId, _: &mut server::Session) -> Result {
         self.sessions.remove(&id);
+        self.unclosed.remove(&id);
+        READER.set_sessions(self.unclosed.len());
         Ok(())
     }
 

@@ -10,6 +10,7 @@ mod dial;
 mod host_key;
 mod link;
 mod listen;
+mod reader;
 mod session;
 pub mod sftp;
 mod terminal;
@@ -22,6 +23,7 @@ use connection::Connection;
 pub use host_key::HostKey;
 use lbox_base::{Context, Result};
 use link::Backlog;
+use reader::{READER, SERVER_ID};
 use russh::server::Config;
 use tokio::net::unix::pipe;
 
@@ -30,11 +32,12 @@ use tokio::net::unix::pipe;
 /// `sftp` is a command that calls [`sftp::serve`].
 pub fn serve(sftp: &'static [&'static str]) -> Result<()> {
     let config = Config {
-        server_id: russh::SshId::Standard(concat!("SSH-2.0-lbox_", env!("CARGO_PKG_VERSION")).into()),
+        server_id: russh::SshId::Standard(SERVER_ID.into()),
         keys: vec![HostKey::from_variable()?.private()?],
         inactivity_timeout: None,
         ..Config::default()
     };
+    READER.watch();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.context("cannot start the SSH server")?.block_on(async {
         let (input, output) = standard_streams().context("the SSH server's streams must be pipes")?;

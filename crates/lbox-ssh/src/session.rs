@@ -21,6 +21,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::host_key;
 use crate::link::{Link, copy};
+use crate::reader::READER;
 use crate::terminal::{Master, Terminal};
 
 const STDERR: Option<u32> = Some(1);
@@ -181,7 +182,10 @@ async fn attend(
         if let Some(master) = &master {
             master.show(output.make_writer(), &mut ended).await;
         } else if let Some((stdout, stderr)) = stdout.zip(stderr) {
-            tokio::join!(copy(stdout, output.make_writer()), copy(stderr, output.make_writer_ext(STDERR)));
+            let wanted = async {
+                tokio::select! { () = copy(stdout, output.make_writer()) => {}, () = READER.gone() => {} }
+            };
+            tokio::join!(wanted, copy(stderr, output.make_writer_ext(STDERR)));
         }
         let status = exit.await.ok().and_then(Result::ok).unwrap_or(ExitStatus::from_raw(255 << 8));
         finish(&output, status, &client).await;

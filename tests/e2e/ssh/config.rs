@@ -145,7 +145,7 @@ fn lbox_ssh_needs_no_set_up() {
     world.lbox(["ssh", "--stdio", "gone.lbox"]).fails().says("no box called \"gone\"");
     project.lbox(["ssh"]).env("PATH", "/nowhere").fails().says("install OpenSSH's client");
     assert_eq!(project.lbox(["ssh", "--stdio"]).terminal().expect("not for a terminal").wait(), 1);
-    project.lbox(["ssh", "--stdio"]).stdin("no SSH\r\n").output().prints("SSH-2.0-lbox");
+    project.lbox(["ssh", "--stdio"]).stdin("no SSH\r\n").output().prints("SSH-2.0-OpenSSH_compatible lbox");
 }
 
 #[test]

@@ -52,6 +52,24 @@ fn large_streams_arrive_whole() {
 }
 
 #[test]
+fn a_command_whose_reader_has_gone_ends_and_no_other_does() {
+    let world = World::new();
+    let host = Host::busybox(&world);
+    let first_line = |options: &str, line: &str| {
+        let pipeline = format!("ssh -F {} {options} {} '{line}' | head -1", host.config, host.name);
+        host.command("sh").args(["-c", &pipeline]).ok()
+    };
+    assert_eq!(first_line("", "yes; echo $? > status").stdout, "y\n");
+    assert_eq!(host.ssh("cat status").ok().stdout, "141\n");
+
+    let mut master = host.ssh_with(&["-M", "-S", "../control"]).arg("echo ready; cat").spawn();
+    master.expect("ready");
+    first_line("-S ../control", "seq 500000");
+    master.send("still read\n");
+    master.wait().prints("still read");
+}
+
+#[test]
 fn a_terminal_has_the_clients_size_and_keys() {
     let world = World::new();
     let host = Host::busybox(&world);
