@@ -5,6 +5,7 @@ use lbox_base::text::one_line;
 use lbox_supervisor::boxes::{BoxDir, Record};
 use lbox_workspace::review::Review;
 use lbox_workspace::review::commits::{Commits, Imported, Tip, TipKind};
+use lbox_workspace::watch::Risks;
 
 use crate::context::Context;
 use crate::output;
@@ -50,11 +51,14 @@ fn place(commits: &Commits) -> String {
 
 /// A repository that fails does not hold up the rest.
 pub fn import(context: &Context, (dir, record): (&BoxDir, &Record), review: &Review) -> Result<()> {
+    let risks = Risks::of(&review.workspace, &context.user.home)?;
     let mut outcome = Ok(());
     for commits in open(context, review)? {
         let place = place(&commits);
-        let imported =
-            commits.import(dir.label().unwrap_or(&record.name), |imported| tell(&imported, &place));
+        let imported = commits.import(dir.label().unwrap_or(&record.name), |imported| {
+            tell(&imported, &place);
+            warn_of_risks(&imported, &risks);
+        });
         outcome = outcome.and(
             imported.map_err(
                 |report| {
@@ -81,4 +85,16 @@ fn tell(imported: &Imported, place: &str) {
             )
         }
     });
+}
+
+/// The box's commits can hold files that its work tree no longer shows, so nobody was asked about them.
+fn warn_of_risks(imported: &Imported, risks: &Risks) {
+    let risky: Vec<_> = imported.paths.iter().filter(|path| risks.why(path, true).is_some()).collect();
+    if !risky.is_empty() {
+        output::notice(format!(
+            "{} has files that the host may run by itself: {}; read them before you check it out or merge it",
+            one_line(&imported.name),
+            some_of(&risky)
+        ));
+    }
 }

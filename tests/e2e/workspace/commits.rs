@@ -18,6 +18,22 @@ fn subjects(project: &Project, branch: &str) -> String {
 }
 
 #[test]
+fn apply_names_what_the_host_would_run_from_a_commit() {
+    let world = World::new();
+    let project = repository(&world, "app");
+    lbox(&project, "up --review").ok();
+    in_box(&project, "commit plain");
+    lbox(&project, "rm").fails().says("run `lbox stop app-fix` first");
+    lbox(&project, "stop").ok();
+    assert!(!lbox(&project, "apply").ok().stderr.contains("may run"));
+
+    in_box(&project, "commit .envrc; rm .envrc; commit later");
+    lbox(&project, "stop").ok();
+    lbox(&project, "apply").ok().says("lbox/fix has files that the host may run by itself: .envrc;");
+    assert!(!project.has(".envrc"));
+}
+
+#[test]
 fn commits_land_on_a_branch_and_no_branch_loses_any() {
     let world = World::new();
     let project = repository(&world, "app");

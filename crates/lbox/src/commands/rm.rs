@@ -84,11 +84,13 @@ impl Rm {
         match Running::find(dir)? {
             Some(running) if self.force => running.stop(),
             Some(_) => {
-                Err(Report::new(format!("the box {name} is running")).or_hint(if dir.review().exists() {
-                    "run `lbox stop` first; --force would also drop any work that was not applied"
+                let force = if dir.review().exists() {
+                    "; --force would also drop any work that was not applied"
                 } else {
-                    "run `lbox stop` first, or add --force"
-                }))
+                    ", or add --force"
+                };
+                Err(Report::new(format!("the box {name} is running"))
+                    .or_hint(format!("run `lbox stop {name}` first{force}")))
             }
             None => Ok(()),
         }

@@ -1,5 +1,6 @@
 //! The host's git, in the host's repository.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{Seek, Write};
@@ -121,6 +122,23 @@ impl Quarantine<'_> {
     /// The ids of all that this object needs and no ref of the host has, one a line.
     pub fn list_new(&self, id: &str) -> Result<String> {
         self.ask(&["rev-list", "--objects", "--no-object-names", id, "--not", "--all", "--"], "")
+    }
+
+    /// The paths that are added or changed by the commits that lead to this one, and that no ref of the host has.
+    pub fn paths_written(&self, id: &str) -> Result<BTreeSet<PathBuf>> {
+        let commits = self.ask(&["rev-list", id, "--not", "--all", "--"], "")?;
+        let list = [
+            "diff-tree",
+            "--stdin",
+            "--root",
+            "-r",
+            "-c",
+            "-z",
+            "--name-only",
+            "--no-commit-id",
+            "--diff-filter=d",
+        ];
+        Ok(self.ask(&list, &commits)?.split_terminator('\0').map(PathBuf::from).collect())
     }
 
     /// Copies these objects into the repository, through a strict fsck.

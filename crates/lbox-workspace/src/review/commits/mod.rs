@@ -43,6 +43,8 @@ pub struct Imported {
     pub name: String,
     /// How many commits were new to the host.
     pub count: usize,
+    /// The files that those commits add or change.
+    pub paths: BTreeSet<PathBuf>,
     pub lfs_objects: usize,
 }
 
@@ -172,6 +174,7 @@ impl Commits {
         }
         let objects = quarantine.list_new(&tip.id)?;
         quarantine.admit(&objects)?;
+        let paths = if count == 0 { BTreeSet::new() } else { quarantine.paths_written(&tip.id)? };
         let lfs_objects = lfs::admit(&self.written, git, quarantine, &objects)?;
         let name = if is_mark {
             branch::set_mark(git, name, &tip)?
@@ -179,7 +182,7 @@ impl Commits {
             let is_main = is_first && tip.kind == TipKind::Branch;
             branch::set(git, &branch::name(name, (!is_main).then_some(&tip.name)), &tip.id)?
         };
-        Ok(Some(Imported { tip, name, count, lfs_objects }))
+        Ok(Some(Imported { tip, name, count, paths, lfs_objects }))
     }
 }
 
