@@ -52,7 +52,8 @@ fn a_run_sees_its_folder_alone_and_acts_like_a_local_command() {
         assert_eq!(project.lbox(["run"]).args(words).fails().code, code, "{words:?}");
     }
     let in_home = || project.lbox(["run"]).dir(&world.user.home);
-    in_home().arg("true").fails().says("--trust");
+    run(&project, &["--mount", "/missing:/there"], "true").fails().says("which --mount mounts at /there");
+    assert!(!in_home().arg("true").fails().says("--trust").stderr.contains("--without-grants"));
     in_home().args(["--trust", "cat", "private"]).ok().prints("canary");
     assert_eq!(stored(&project), "");
     wait_for_no_process(&world);

@@ -41,8 +41,12 @@ impl Discard {
             }
             // A layer that cannot be read can still be dropped.
             let files = Outer::run(data, || changes_at(&review, &[])).ok();
-            let files = files.map_or("the changes".into(), |files| count(files, "changed file"));
-            format!("{files} and any commits of the box {}", record.name)
+            let files = match files {
+                Some(0) => String::new(),
+                Some(files) => count(files, "changed file") + " and ",
+                None => "the changes and ".into(),
+            };
+            format!("{files}any commits of the box {}", record.name)
         } else {
             let files = Outer::run(data, || {
                 let changes = review.changes()?;

@@ -97,7 +97,11 @@ impl<'a> Grants<'a> {
             return image.map_or(Ok(()), |image| self.plan(image).map(drop));
         }
         let open = self.open_requests(&self.survey(image)?);
-        if open.is_empty() || self.flags.trust || output::can_ask() { Ok(()) } else { Err(unanswered(&open)) }
+        if open.is_empty() || self.flags.trust || output::can_ask() {
+            Ok(())
+        } else {
+            Err(unanswered(&open, &self.project))
+        }
     }
 
     /// Gets an answer to every request, and gives `initializeCommand` if it is approved.
@@ -204,7 +208,7 @@ impl<'a> Grants<'a> {
             return Ok(());
         }
         if !output::can_ask() {
-            return Err(unanswered(requests));
+            return Err(unanswered(requests, &self.project));
         }
 
         output::step(format!("\nThis project asks for access beyond its box:\n\n{list}\n"));
@@ -262,10 +266,15 @@ fn ask_always() -> Result<bool> {
     Ok(output::ask("Press Enter to allow it this once, or type \"always\":")? == "always")
 }
 
-fn unanswered(requests: &[Request]) -> Report {
+fn unanswered(requests: &[Request], project: &Project) -> Report {
+    let hint = match project.run {
+        Some(_) => "run it in a project's folder, answer in a terminal, or accept it all with --trust",
+        None => "answer in a terminal, accept it all with --trust, or start with --without-grants",
+    };
     match screen::list(&screen::in_order(requests)) {
-        Ok(list) => Report::new(format!("this project asks for access beyond its box:\n{list}"))
-            .or_hint("answer in a terminal, accept it all with --trust, or start with --without-grants"),
+        Ok(list) => {
+            Report::new(format!("this project asks for access beyond its box:\n{list}")).or_hint(hint)
+        }
         Err(report) => report,
     }
 }

@@ -83,7 +83,7 @@ impl<'a> Starter<'a> {
         record.project.review = flags.reviews(record.project.review);
         if flags.no_review && self.record.as_ref().is_some_and(|before| before.project.review) {
             output::notice(
-                "what was not applied is kept aside: `lbox diff`, `lbox apply` and `lbox up --review` still find it",
+                "anything that was not applied is kept aside: `lbox diff`, `lbox apply` and `lbox up --review` still find it",
             );
         }
         if let Some(project) = project::offer_rebuild(&record.project, flags)? {

@@ -51,8 +51,9 @@ impl Mounter<'_> {
             if !path.starts_with(folder)
                 || !self.options.volume_sources.iter().any(|source| source == written)
             {
-                let (target, asker) = (wanted.spec.target.clone(), wanted.source.name());
-                return Err(Error::MissingSource { path, target, asker });
+                let is_flag = wanted.source == Source::Settings && wishes.project.run.is_some();
+                let asker = if is_flag { "--mount" } else { wanted.source.name() };
+                return Err(Error::MissingSource { path, target: wanted.spec.target.clone(), asker });
             }
             ledger.create_at_start(&path);
         }
