@@ -21,10 +21,11 @@ fn listing(folder: &Path) -> String {
     Run::new("find").arg(folder).args(["-printf", "%P %U:%G %m %C@\n"]).ok().stdout
 }
 
-/// What lbox keeps in the user's data folder, apart from images.
+/// What lbox keeps in the user's data folder, apart from images and the copies that an older kernel needs.
 fn kept(world: &World) -> String {
     let data = world.user.home.join(".local/share/lbox");
-    Run::new("find").arg(data).args(["-mindepth", "2", "-not", "-path", "*/lbox/images/*"]).ok().stdout
+    let apart = ["-not", "-path", "*/lbox/images/*", "-not", "-path", "*/lbox/reowned-v1/*"];
+    Run::new("find").arg(data).args(["-mindepth", "2"]).args(apart).ok().stdout
 }
 
 fn lbox_processes(world: &World) -> Vec<Process> {
@@ -128,6 +129,15 @@ fn logs_show_the_images_command_as_text_and_follow_until_the_stop() {
     let lines = world.lbox(["logs", "--json", "app"]).ok().stdout;
     let entries: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert!(entries.iter().any(|entry| entry["source"] == "box" && entry["text"] == "later"), "{lines}");
+}
+
+#[test]
+fn help_gives_every_command_a_summary() {
+    let help = World::new().lbox(["--help"]).ok().prints("Create or start the project's box").stdout;
+    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    for line in commands.take_while(|line| !line.is_empty()).filter(|line| !line.starts_with("   ")) {
+        assert!(line.split_whitespace().count() > 2, "{help}");
+    }
 }
 
 #[test]

@@ -183,6 +183,7 @@ pub fn run() -> Result<()> {
         stations: Stations { own, others },
         record,
     };
+    lbox_sys::shed_memory();
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
     match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, peers, log)? {}
 }

@@ -5,6 +5,7 @@
 mod child;
 mod fork;
 mod keyring;
+mod memory;
 mod mount;
 mod seccomp;
 
@@ -13,6 +14,7 @@ use std::io;
 pub use child::{Identity, NewSession, start_as, start_detached, start_on_terminal};
 pub use fork::{exit_at_once, fork};
 pub use keyring::replace_session_keyring;
+pub use memory::shed_memory;
 pub use mount::{MountChange, change_mount};
 pub use seccomp::load_filter;
 

@@ -26,7 +26,6 @@ mod watched;
 use std::ffi::{OsStr, OsString};
 use std::process::ExitCode;
 
-use clap::Parser;
 use commands::{Cli, OWN_FAILURE};
 
 fn main() -> ExitCode {
@@ -34,7 +33,7 @@ fn main() -> ExitCode {
     if let Some(status) = arguments.split_first().and_then(|(name, rest)| play(name, rest)) {
         return status;
     }
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::read(&arguments) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && commands::asks_for_exec(arguments.into_iter()) => {
             let _ = error.print();

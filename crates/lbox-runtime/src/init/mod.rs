@@ -49,6 +49,7 @@ pub fn run() -> Result<()> {
     let Setup { extra_groups, host_groups, login_variables, .. } = setup;
     let shared =
         Arc::new(Shared { children: Children::start()?, extra_groups, host_groups, login_variables });
+    lbox_sys::shed_memory();
     while let Ok((Order::Serve, sockets)) = supervisor.receive_with() {
         for socket in sockets {
             let shared = Arc::clone(&shared);

@@ -38,6 +38,7 @@ pub fn run() -> Result<()> {
     }
     // What is left is the caller's lock on the box.
     drop(sockets);
+    lbox_sys::shed_memory();
     supervisor.serve()
 }
 

@@ -1,6 +1,6 @@
 //! `lbox completions`.
 
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use lbox_base::Result;
 
@@ -27,7 +27,7 @@ impl Completions {
 
 /// The generators would offer hidden commands too, and clap cannot take one away.
 fn visible_commands() -> Command {
-    let all = Cli::command();
+    let all = Cli::with_summaries();
     Command::new("lbox")
         .version(env!("CARGO_PKG_VERSION"))
         .args(all.get_arguments().cloned())

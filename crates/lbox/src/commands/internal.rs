@@ -62,6 +62,10 @@ pub enum Role {
 impl Role {
     pub fn run(&self, label: Option<String>) -> Result<()> {
         let context = || Context::new("/".into()).map(|context| context.labelled(label));
+        // These last as long as their box. So do the supervisor, the gateway and the init, once they are set up.
+        if matches!(self, Self::Steward { .. } | Self::Guard | Self::Veil) {
+            lbox_sys::shed_memory();
+        }
         match self {
             Self::Supervisor => lbox_supervisor::process::run(),
             Self::Steward { of } => crate::steward::run(context()?.labelled(of.clone())),

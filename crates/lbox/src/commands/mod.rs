@@ -67,7 +67,9 @@ pub struct Cli {
     command: Command,
 }
 
+// Only the chosen command's arguments are built, which saves every process of a box time and memory.
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 enum Command {
     Open(open::Open),
     Up(up::Up),
@@ -120,6 +122,21 @@ pub fn asks_for_exec(arguments: impl Iterator<Item = OsString>) -> bool {
 }
 
 impl Cli {
+    /// An error may be a request for help.
+    pub fn read(arguments: &[OsString]) -> std::result::Result<Self, clap::Error> {
+        Self::try_parse_from(arguments)
+            .map_err(|brief| Self::with_summaries().try_get_matches_from(arguments).err().unwrap_or(brief))
+    }
+
+    /// For whatever lists the commands. A summary is otherwise built only along with its command's arguments.
+    fn with_summaries() -> clap::Command {
+        Self::command().mut_subcommands(|command| {
+            let mut built = command.clone();
+            built.build();
+            command.about(built.get_about().cloned().unwrap_or_default())
+        })
+    }
+
     pub fn failure_status(&self) -> u8 {
         match &self.command {
             Command::Exec(_) | Command::Shell(_) | Command::Run(_) => OWN_FAILURE,
