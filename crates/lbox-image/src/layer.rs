@@ -1,10 +1,11 @@
-//! One layer as one stream, on two threads:
+//! One layer as one stream, with a thread for each step. Which is the slowest changes with the files.
 //!
 //! ```text
-//! blob -> hash -> inflate -> | chunks | -> hash -> unpack
+//! download and hash -> inflate -> hash -> unpack
 //! ```
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, Read, Write};
+use std::iter;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, ScopedJoinHandle};
@@ -18,23 +19,28 @@ use crate::store::LayerRecord;
 use crate::unpack::unpack;
 
 const CHUNK: usize = 256 << 10;
-/// Enough to keep inflating while the other thread is busy with small files.
-const CHUNKS_AHEAD: usize = 32;
+const CHUNKS_AHEAD: usize = 8;
+/// Enough to keep inflating while the last step is busy with small files.
+const CHUNKS_TO_UNPACK: usize = 32;
 
 /// Unpacks `blob` into `dir`, and succeeds only if both of the layer's digests are right.
 pub fn extract(blob: impl Read + Send, layer: &Layer, dir: &Path) -> Result<LayerRecord> {
-    let (sender, receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
+    let (to_inflate, compressed) = mpsc::sync_channel(CHUNKS_AHEAD);
+    let (to_hash, inflated) = mpsc::sync_channel(CHUNKS_AHEAD);
+    let (to_unpack, hashed) = mpsc::sync_channel(CHUNKS_TO_UNPACK);
     thread::scope(|scope| {
-        let inflating = scope.spawn(move || inflate_and_verify(blob, layer, sender));
-        let mut archive = Chunks { receiver, current: io::Cursor::default(), hash: Hashing::new(io::sink()) };
-        let unpacked = unpack(&mut archive, dir, None);
-        let unpacked = unpacked.and_then(move |record| Ok((record, archive.finish().map_err(corrupt)?)));
-        match (join(inflating), unpacked) {
-            (Err(Error::Cancelled) | Ok(()), Err(error)) | (Err(error), _) => Err(error),
-            (Ok(()), Ok((record, digest))) => {
-                verify("inflated layer", &layer.diff_id, digest).map(|()| record)
-            }
-        }
+        let steps = [
+            scope.spawn(|| verify("layer", &layer.blob.digest, in_chunks(blob), to_inflate)),
+            scope.spawn(|| inflate(Chunks::new(compressed), size_limit(layer.blob.size), to_hash)),
+            scope.spawn(|| verify("inflated layer", &layer.diff_id, inflated.into_iter().map(Ok), to_unpack)),
+        ];
+        let mut archive = Chunks::new(hashed);
+        // The padding after the last entry is part of the digest.
+        let unpacked = unpack(&mut archive, dir, None).inspect(|_| archive.skip_rest());
+        drop(archive);
+        // A step that fails cancels those before it, and cuts the input of those after it short.
+        let mut failures = steps.map(join).into_iter().filter_map(Result::err);
+        failures.find(|error| !matches!(error, Error::Cancelled)).map_or(unpacked, Err)
     })
 }
 
@@ -47,32 +53,41 @@ fn size_limit(compressed: u64) -> u64 {
     compressed.saturating_mul(1100).clamp(1 << 30, MAX_LAYER)
 }
 
-fn inflate_and_verify(blob: impl Read, layer: &Layer, sender: SyncSender<Vec<u8>>) -> Result<()> {
-    let mut blob = BufReader::with_capacity(CHUNK, Hashing::new(blob));
-    let inflated = inflate(&mut blob, size_limit(layer.blob.size), sender);
-    if matches!(inflated, Ok(()) | Err(Error::Corrupt(_))) {
-        // A wrong digest explains a broken stream, so it is checked first.
-        io::copy(&mut blob, &mut io::sink()).map_err(corrupt)?;
-        verify("layer", &layer.blob.digest, blob.into_inner().finish())?;
+fn verify(
+    what: &'static str,
+    expected: &Digest,
+    chunks: impl Iterator<Item = Result<Vec<u8>>>,
+    next: SyncSender<Vec<u8>>,
+) -> Result<()> {
+    let mut hash = Hashing::new(io::sink());
+    for chunk in chunks {
+        let chunk = chunk?;
+        hash.write_all(&chunk).map_err(corrupt)?;
+        next.send(chunk).map_err(|_| Error::Cancelled)?;
     }
-    inflated
+    match hash.finish() {
+        actual if actual == *expected => Ok(()),
+        actual => Err(Error::WrongDigest { what, expected: expected.clone(), actual }),
+    }
 }
 
-fn inflate(blob: impl BufRead, limit: u64, sender: SyncSender<Vec<u8>>) -> Result<()> {
-    let mut archive = decoder(blob).map_err(corrupt)?;
+fn inflate(mut blob: Chunks, limit: u64, next: SyncSender<Vec<u8>>) -> Result<()> {
     let mut total = 0;
-    loop {
-        let mut chunk = Vec::with_capacity(CHUNK);
-        let count = (&mut archive).take(CHUNK as u64).read_to_end(&mut chunk).map_err(corrupt)?;
-        if count == 0 {
-            return Ok(());
-        }
-        total += count as u64;
-        if total > limit {
-            return Err(Error::TooLarge { what: "inflated layer", limit });
-        }
-        sender.send(chunk).map_err(|_| Error::Cancelled)?;
+    let inflated = decoder(&mut blob).map_err(corrupt).and_then(|archive| {
+        in_chunks(archive).try_for_each(|chunk| {
+            let chunk = chunk?;
+            total += chunk.len() as u64;
+            if total > limit {
+                return Err(Error::TooLarge { what: "inflated layer", limit });
+            }
+            next.send(chunk).map_err(|_| Error::Cancelled)
+        })
+    });
+    if matches!(inflated, Ok(()) | Err(Error::Corrupt(_))) {
+        // A wrong digest explains a broken stream, so the download must get to its end.
+        blob.skip_rest();
     }
+    inflated
 }
 
 /// Goes by the first bytes, since images in the wild state the wrong media type.
@@ -89,31 +104,31 @@ pub fn decoder<'a>(mut blob: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>
     })
 }
 
-fn verify(what: &'static str, expected: &Digest, actual: Digest) -> Result<()> {
-    if *expected == actual {
-        Ok(())
-    } else {
-        Err(Error::WrongDigest { what, expected: expected.clone(), actual })
-    }
-}
-
 fn corrupt(error: io::Error) -> Error {
     Error::Corrupt(error.to_string())
 }
 
-/// The inflated archive, which ends when the other thread does.
+fn in_chunks(mut stream: impl Read) -> impl Iterator<Item = Result<Vec<u8>>> {
+    iter::from_fn(move || {
+        let mut chunk = Vec::with_capacity(CHUNK);
+        let count = (&mut stream).take(CHUNK as u64).read_to_end(&mut chunk).map_err(corrupt);
+        count.map(|count| (count > 0).then_some(chunk)).transpose()
+    })
+}
+
+/// What the step before sends, which ends when that step does.
 struct Chunks {
     receiver: Receiver<Vec<u8>>,
     current: io::Cursor<Vec<u8>>,
-    /// Taken on this side, since inflating is the slower one.
-    hash: Hashing<io::Sink>,
 }
 
 impl Chunks {
-    /// The padding after the last entry is part of the digest.
-    fn finish(mut self) -> io::Result<Digest> {
-        io::copy(&mut self, &mut io::sink())?;
-        Ok(self.hash.finish())
+    fn new(receiver: Receiver<Vec<u8>>) -> Self {
+        Self { receiver, current: io::Cursor::default() }
+    }
+
+    fn skip_rest(&self) {
+        self.receiver.iter().for_each(drop);
     }
 }
 
@@ -121,7 +136,6 @@ impl BufRead for Chunks {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.current.fill_buf()?.is_empty() {
             self.current = io::Cursor::new(self.receiver.recv().unwrap_or_default());
-            self.hash.write_all(self.current.get_ref())?;
         }
         self.current.fill_buf()
     }
@@ -144,11 +158,12 @@ mod tests {
 
     #[test]
     fn inflation_stops_at_the_limit() {
-        let bomb = zstd::encode_all(io::repeat(0).take(1 << 20), 1).unwrap();
         let run = |limit| {
-            let (sender, receiver) = mpsc::sync_channel(CHUNKS_AHEAD);
-            inflate(&bomb[..], limit, sender)
-                .map(|()| receiver.iter().map(|chunk| chunk.len()).sum::<usize>())
+            let (to_inflate, compressed) = mpsc::sync_channel(1);
+            to_inflate.send(zstd::encode_all(io::repeat(0).take(1 << 20), 1).unwrap()).unwrap();
+            drop(to_inflate);
+            let (next, inflated) = mpsc::sync_channel(CHUNKS_AHEAD);
+            inflate(Chunks::new(compressed), limit, next).map(|()| inflated.iter().flatten().count())
         };
         assert_eq!(run(1 << 20).unwrap(), 1 << 20);
         assert!(matches!(run((1 << 20) - 1), Err(Error::TooLarge { .. })));
