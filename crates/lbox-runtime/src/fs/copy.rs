@@ -1,5 +1,6 @@
 //! Copying trees under other owners.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
@@ -31,14 +32,38 @@ pub fn copy_tree(
 ) -> io::Result<()> {
     let (from, to) = (Folder::top(from)?, Folder::top(to)?);
     let mut copier = Copier { top: to.fd.as_fd(), new_owner, linked: HashMap::new() };
-    copier.folder(&from, &to, Path::new("")).map(drop)
+    copier.folder(&from, &Destination::Top(&to), Path::new("")).map(drop)
 }
 
 /// Like [`copy_tree`], for the one entry of `from` that has this name.
 pub fn copy_entry(from: impl AsFd, to: impl AsFd, name: &CStr, owner: Owner) -> io::Result<()> {
     let (from, to) = (Folder::top(from)?, Folder::top(to)?);
     let mut copier = Copier { top: to.fd.as_fd(), new_owner: &|_| Some(owner), linked: HashMap::new() };
-    copier.entry(&from, &to, name, Path::new("")).map(drop)
+    copier.entry(&from, &Destination::Top(&to), name, Path::new("")).map(drop)
+}
+
+/// A folder of the copy. It is made only once something in it is wanted, which for most of an image is never.
+enum Destination<'a> {
+    Top(&'a Folder),
+    Below { parent: &'a Destination<'a>, name: &'a CStr, made: OnceCell<Folder> },
+}
+
+impl Destination<'_> {
+    fn open(&self) -> io::Result<&Folder> {
+        let (parent, name, made) = match self {
+            Self::Top(top) => return Ok(top),
+            Self::Below { parent, name, made } => (parent, *name, made),
+        };
+        if let Some(folder) = made.get() {
+            return Ok(folder);
+        }
+        let parent = parent.open()?;
+        make_way(parent, name)?;
+        match mkdirat(&parent.fd, name, Mode::RWXU) {
+            Ok(()) | Err(Errno::EXIST) => parent.child(name).map(|folder| made.get_or_init(|| folder)),
+            Err(error) => Err(error.into()),
+        }
+    }
 }
 
 struct Copier<'a> {
@@ -50,7 +75,7 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     /// Tells whether the folder, or anything in it, was wanted.
-    fn folder(&mut self, from: &Folder, to: &Folder, path: &Path) -> io::Result<bool> {
+    fn folder(&mut self, from: &Folder, to: &Destination<'_>, path: &Path) -> io::Result<bool> {
         let stat = fstat(&from.fd)?;
         let owner = (self.new_owner)((stat.st_uid, stat.st_gid));
         let mut wanted = owner.is_some();
@@ -58,31 +83,25 @@ impl Copier<'_> {
             wanted |= self.entry(from, to, &name, path)?;
         }
         if wanted || path.as_os_str().is_empty() {
-            self.finish(from.fd.as_fd(), to.fd.as_fd(), &stat, owner.unwrap_or((stat.st_uid, stat.st_gid)))?;
+            let owner = owner.unwrap_or((stat.st_uid, stat.st_gid));
+            self.finish(from.fd.as_fd(), to.open()?.fd.as_fd(), &stat, owner)?;
         }
         Ok(wanted)
     }
 
-    fn entry(&mut self, from: &Folder, to: &Folder, name: &CStr, parent: &Path) -> io::Result<bool> {
+    fn entry(&mut self, from: &Folder, to: &Destination<'_>, name: &CStr, parent: &Path) -> io::Result<bool> {
         let stat = statat(&from.fd, name, AtFlags::SYMLINK_NOFOLLOW)?;
         let kind = FileType::from_raw_mode(stat.st_mode);
         let path = || parent.join(OsStr::from_bytes(name.to_bytes()));
         let owner = (self.new_owner)((stat.st_uid, stat.st_gid));
         if kind.is_dir() {
-            make_way(to, name)?;
-            match mkdirat(&to.fd, name, Mode::RWXU) {
-                Ok(()) | Err(Errno::EXIST) => {}
-                Err(error) => return Err(error.into()),
-            }
-            let wanted = self.folder(&from.child(name)?, &to.child(name)?, &path())?;
-            if !wanted {
-                unlinkat(&to.fd, name, AtFlags::REMOVEDIR)?;
-            }
-            return Ok(wanted);
+            let below = Destination::Below { parent: to, name, made: OnceCell::new() };
+            return self.folder(&from.child(name)?, &below, &path());
         }
         let is_outdated = || kind.is_file() && self.has_outdated_capability(from, name);
         let owner = owner.or_else(|| is_outdated().then_some((stat.st_uid, stat.st_gid)));
         let Some(owner) = owner.filter(|_| kind.is_file() || kind.is_symlink()) else { return Ok(false) };
+        let to = to.open()?;
         make_way(to, name)?;
         if kind.is_symlink() {
             symlinkat(readlinkat(&from.fd, name, Vec::new())?, &to.fd, name)?;
