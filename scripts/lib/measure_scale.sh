@@ -27,8 +27,10 @@ kilobytes_on_disk() { du --summarize --block-size 1000 "$1" | cut -f1; }
 measure_one_box() {
     local digest
     say "Measuring one box"
-    in_project sh -c "$forget && lbox up && lbox exec -- git status" &>"$work/log" || die "$(<"$work/log")"
+    in_project sh -c "$forget && lbox up" &>"$work/log" || die "$(<"$work/log")"
     lbox_memory >"$work/scale/idle"
+    in_project lbox exec -- git status &>"$work/log" || die "$(<"$work/log")"
+    lbox_memory >"$work/scale/used"
     kilobytes_on_disk "$home/.local/share/lbox" >"$work/scale/stored"
     in_project lbox rm --force &>"$work/log"
 
@@ -73,12 +75,14 @@ measure_growth() {
 
 scale_rows() {
     local size
-    awk -v idle="$(<"$work/scale/idle")" -v many="$(<"$work/scale/many")" -v count="$box_count" \
+    awk -v idle="$(<"$work/scale/idle")" -v used="$(<"$work/scale/used")" \
+        -v many="$(<"$work/scale/many")" -v count="$box_count" \
         -v stored="$(<"$work/scale/stored")" -v unpacked="$(<"$work/scale/unpacked")" \
         -v up="$(<"$work/scale/many-microseconds")" -v run="$(median lbox exec-among-many)" \
         -v stopped="$(median lbox stopped-among-many)" 'BEGIN {
         idle *= 1024 / 1e6
         printf "\nAn idle box takes %.1f MB PSS; the target is under 12 MB: %s\n", idle, (idle < 12 ? "met" : "MISSED")
+        printf "After a git status in it, it takes %.1f MB.\n", used * 1024 / 1e6
         printf "It takes %.1f MB of disk, and its unpacked image %.1f MB: %.3fx; the target is at most 1.1x: %s\n",
             stored / 1e3, unpacked / 1e3, stored / unpacked, (stored <= 1.1 * unpacked ? "met" : "MISSED")
         printf "%d new boxes start together in %.2f s, and take %.1f MB PSS each.\n", count, up / 1e6, many * 1024 / 1e6 / count

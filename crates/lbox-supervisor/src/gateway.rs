@@ -183,7 +183,7 @@ pub fn run() -> Result<()> {
         stations: Stations { own, others },
         record,
     };
-    lbox_sys::shed_memory();
+    lbox_sys::shed_memory_soon();
     let log = |line: &str| drop(writeln!(io::stderr(), "{line}"));
     match lbox_net::gateway::run(fds.try_into()?, control.into(), policy, peers, log)? {}
 }

@@ -14,7 +14,7 @@ use std::io;
 pub use child::{Identity, NewSession, start_as, start_detached, start_on_terminal};
 pub use fork::{exit_at_once, fork};
 pub use keyring::replace_session_keyring;
-pub use memory::shed_memory;
+pub use memory::{shed_memory, shed_memory_soon};
 pub use mount::{MountChange, change_mount};
 pub use seccomp::load_filter;
 

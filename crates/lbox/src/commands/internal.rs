@@ -62,9 +62,9 @@ pub enum Role {
 impl Role {
     pub fn run(&self, label: Option<String>) -> Result<()> {
         let context = || Context::new("/".into()).map(|context| context.labelled(label));
-        // These last as long as their box. So do the supervisor, the gateway and the init, once they are set up.
+        // These last as long as their box. The supervisor, the gateway and the init see to it themselves.
         if matches!(self, Self::Steward { .. } | Self::Guard | Self::Veil) {
-            lbox_sys::shed_memory();
+            lbox_sys::shed_memory_soon();
         }
         match self {
             Self::Supervisor => lbox_supervisor::process::run(),
