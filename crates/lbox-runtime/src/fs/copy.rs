@@ -1,7 +1,7 @@
 //! Copying trees under other owners.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io;
@@ -16,7 +16,7 @@ use rustix::fs::{
 };
 use rustix::io::Errno;
 
-use super::walk::Folder;
+use super::walk::{Folder, find_owners};
 use super::{Owner, capability, fd_path};
 use crate::ids::stored_id;
 
@@ -31,14 +31,37 @@ pub fn copy_tree(
     new_owner: &dyn Fn(Owner) -> Option<Owner>,
 ) -> io::Result<()> {
     let (from, to) = (Folder::top(from)?, Folder::top(to)?);
-    let mut copier = Copier { top: to.fd.as_fd(), new_owner, linked: HashMap::new() };
+    let mut copier = Copier { top: to.fd.as_fd(), new_owner, searched: None, linked: HashMap::new() };
+    copier.folder(&from, &Destination::Top(&to), Path::new("")).map(drop)
+}
+
+/// Like [`copy_tree`], from an overlay of these `layers`. A first look-up in an overlay is slow, so the layers
+/// are searched instead, and tell which of its folders are worth entering.
+pub fn copy_overlay(
+    (overlay, layers): (impl AsFd, &[PathBuf]),
+    to: impl AsFd,
+    new_owner: &dyn Fn(Owner) -> Option<Owner>,
+) -> io::Result<()> {
+    // Then nearly all is wanted, and so are files with capabilities, which no owner gives away.
+    if new_owner((stored_id(0), stored_id(0))).is_some() {
+        return copy_tree(overlay, to, new_owner);
+    }
+    let mut searched = HashSet::new();
+    for layer in layers {
+        let is_wanted = |owner| new_owner(owner).is_some();
+        find_owners(&Folder::top(File::open(layer)?)?, Path::new(""), &is_wanted, &mut searched)?;
+    }
+    let (from, to) = (Folder::top(overlay)?, Folder::top(to)?);
+    let mut copier =
+        Copier { top: to.fd.as_fd(), new_owner, searched: Some(searched), linked: HashMap::new() };
     copier.folder(&from, &Destination::Top(&to), Path::new("")).map(drop)
 }
 
 /// Like [`copy_tree`], for the one entry of `from` that has this name.
 pub fn copy_entry(from: impl AsFd, to: impl AsFd, name: &CStr, owner: Owner) -> io::Result<()> {
     let (from, to) = (Folder::top(from)?, Folder::top(to)?);
-    let mut copier = Copier { top: to.fd.as_fd(), new_owner: &|_| Some(owner), linked: HashMap::new() };
+    let mut copier =
+        Copier { top: to.fd.as_fd(), new_owner: &|_| Some(owner), searched: None, linked: HashMap::new() };
     copier.entry(&from, &Destination::Top(&to), name, Path::new("")).map(drop)
 }
 
@@ -69,6 +92,8 @@ impl Destination<'_> {
 struct Copier<'a> {
     top: BorrowedFd<'a>,
     new_owner: &'a dyn Fn(Owner) -> Option<Owner>,
+    /// The only folders that can hold anything wanted, if that is known.
+    searched: Option<HashSet<PathBuf>>,
     /// Where the first copy of each hard-linked file went.
     linked: HashMap<(u64, u64), PathBuf>,
 }
@@ -95,6 +120,9 @@ impl Copier<'_> {
         let path = || parent.join(OsStr::from_bytes(name.to_bytes()));
         let owner = (self.new_owner)((stat.st_uid, stat.st_gid));
         if kind.is_dir() {
+            if self.searched.as_ref().is_some_and(|searched| !searched.contains(&path())) {
+                return Ok(false);
+            }
             let below = Destination::Below { parent: to, name, made: OnceCell::new() };
             return self.folder(&from.child(name)?, &below, &path());
         }

@@ -17,7 +17,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::path::PathBuf;
 
 pub use anchors::Anchors;
-pub use copy::{copy_entry, copy_tree};
+pub use copy::{copy_entry, copy_overlay, copy_tree};
 pub use mount::Mount;
 pub use overlay::{Overlay, Upper};
 pub use owners::{Owner, SetId, change_owners};

@@ -1,11 +1,15 @@
 //! Listing folders by descriptor, so that no symlink is followed even if one is swapped in.
 
 use std::collections::HashSet;
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, OsStr};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, statat};
+
+use super::Owner;
 
 /// Bounds recursion. No path of this depth fits `PATH_MAX`.
 const MAX_DEPTH: usize = 2048;
@@ -38,6 +42,28 @@ impl Folder {
         }
         Ok(names)
     }
+}
+
+/// Notes the path of each folder below this one that has a wanted owner, or holds anything that has.
+/// Tells whether this one holds any.
+pub(super) fn find_owners(
+    folder: &Folder,
+    path: &Path,
+    is_wanted: &dyn Fn(Owner) -> bool,
+    found: &mut HashSet<PathBuf>,
+) -> io::Result<bool> {
+    let mut holds_any = false;
+    for name in folder.names()? {
+        let stat = statat(&folder.fd, &name, AtFlags::SYMLINK_NOFOLLOW)?;
+        let mut is_found = is_wanted((stat.st_uid, stat.st_gid));
+        if FileType::from_raw_mode(stat.st_mode).is_dir() {
+            let path = path.join(OsStr::from_bytes(name.to_bytes()));
+            is_found |= find_owners(&folder.child(&name)?, &path, is_wanted, found)?;
+            found.extend(is_found.then_some(path));
+        }
+        holds_any |= is_found;
+    }
+    Ok(holds_any)
 }
 
 /// The bytes that a tree takes, counting each file once. What vanishes meanwhile counts for nothing.

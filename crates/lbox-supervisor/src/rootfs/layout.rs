@@ -94,7 +94,7 @@ impl Image<'_> {
                 convert().context("cannot adapt the box's files to this kernel")?;
             }
         }
-        let layers = [layers, &[reown::layer(dirs, id, &content, layout.ids)?]].concat();
+        let layers = [layers, &[reown::layer(dirs, id, (&content, layers), layout.ids)?]].concat();
         Ok((overlay(files, stage, &layers, &layout)?, layout))
     }
 }

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 
 use lbox_base::{Context, Dirs, Result};
-use lbox_runtime::fs::{Root, copy_tree};
+use lbox_runtime::fs::{Root, copy_overlay};
 use lbox_runtime::ids::RemoteIds;
 
 use crate::boxes::remove_all;
@@ -15,7 +15,13 @@ pub fn reowned_layers(dirs: &Dirs) -> PathBuf {
     dirs.data.join("reowned-v1")
 }
 
-pub(super) fn layer(dirs: &Dirs, image_id: &str, image: &Root, ids: RemoteIds) -> Result<PathBuf> {
+/// `image` is an overlay, with its layers.
+pub(super) fn layer(
+    dirs: &Dirs,
+    image_id: &str,
+    image: (&Root, &[PathBuf]),
+    ids: RemoteIds,
+) -> Result<PathBuf> {
     let store = reowned_layers(dirs);
     lbox_base::stored::refuse_newer_beside(&store)?;
     let layer = store.join(format!("{image_id}-{}-{}", ids.uid, ids.gid));
@@ -30,7 +36,7 @@ pub(super) fn layer(dirs: &Dirs, image_id: &str, image: &Root, ids: RemoteIds) -
     remove_all(&scratch)?;
     let build = || {
         fs::create_dir(&scratch)?;
-        copy_tree(image, File::open(&scratch)?, &|owner| {
+        copy_overlay(image, File::open(&scratch)?, &|owner| {
             Some(ids.to_host_user(owner)).filter(|new| *new != owner)
         })?;
         // After a power cut, a published layer must not hold empty files.
