@@ -70,6 +70,16 @@ measure() {
         die "$5 failed: $(tail -n 30 "$work/log")"
 }
 
+# The proportional memory of every lbox process, in kB. This namespace has no others than the benchmark's.
+lbox_memory() {
+    local process
+    # Lets whatever follows a start come to rest.
+    sleep 2
+    for process in /proc/[0-9]*; do
+        if [[ $process/exe -ef $cache/bench/lbox ]]; then cat "$process/smaps_rollup"; fi
+    done | awk '$1 == "Pss:" { sum += $2 } END { print sum }'
+}
+
 measure_lbox() {
     local secret="echo a-long-token | lbox secret add TOKEN --host example.org"
     measure lbox cold "$runs" "$forget && $secret && sync" "lbox up --net allowlist"
@@ -78,6 +88,10 @@ measure_lbox() {
     measure_signing
     in_project lbox secret rm TOKEN &>"$work/log"
     in_project lbox rm --force &>"$work/log"
+    # Only the broker is left. It takes five seconds to see that it is idle.
+    sleep 5
+    lbox_memory >"$work/signing-memory"
+    in_project lbox ssh-agent --stop &>"$work/log"
 }
 
 # The same signature by the same ssh-agent: straight from the host, and from a box under a timed approval.
@@ -122,9 +136,11 @@ row() {
 }
 
 signing_row() {
-    awk -v boxed="$(<"$work/signing-boxed")" -v direct="$(<"$work/signing-direct")" 'BEGIN {
+    awk -v boxed="$(<"$work/signing-boxed")" -v direct="$(<"$work/signing-direct")" \
+        -v memory="$(<"$work/signing-memory")" 'BEGIN {
         printf "\nA signature takes %.2f ms from a box and %.2f ms on the host.\n", boxed, direct
         printf "lbox adds %.2f ms; the target is under 5 ms: %s\n", boxed - direct, (boxed - direct < 5 ? "met" : "MISSED")
+        printf "Idle again, the broker takes %.1f MB PSS, once for all boxes.\n", memory * 1024 / 1e6
     }'
 }
 

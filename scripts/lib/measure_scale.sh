@@ -12,16 +12,6 @@ measure_scale() {
     measure_growth 10x
 }
 
-# The proportional memory of every lbox process, in kB. This namespace has no others than the benchmark's.
-lbox_memory() {
-    local process
-    # Lets whatever follows a start come to rest.
-    sleep 2
-    for process in /proc/[0-9]*; do
-        if [[ $process/exe -ef $cache/bench/lbox ]]; then cat "$process/smaps_rollup"; fi
-    done | awk '$1 == "Pss:" { sum += $2 } END { print sum }'
-}
-
 kilobytes_on_disk() { du --summarize --block-size 1000 "$1" | cut -f1; }
 
 measure_one_box() {

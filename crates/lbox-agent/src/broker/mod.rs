@@ -112,7 +112,7 @@ fn accept_all(
     host: UnixListener,
     woken: &io::PipeReader,
 ) -> io::Result<Ending> {
-    let mut last_used = Instant::now();
+    let (mut last_used, mut has_shed) = (Instant::now(), false);
     loop {
         let sources = [control.as_fd(), host.as_fd(), woken.as_fd()];
         let mut sources = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
@@ -121,7 +121,10 @@ fn accept_all(
             return Ok(ending);
         }
         if ready > 0 || Arc::strong_count(shared) > 1 {
-            last_used = Instant::now();
+            (last_used, has_shed) = (Instant::now(), false);
+        } else if !has_shed {
+            lbox_sys::shed_memory();
+            has_shed = true;
         }
         // With the lock's file gone, nothing can find this broker and nothing keeps a second from starting.
         let is_lost =
