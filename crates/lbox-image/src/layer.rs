@@ -18,10 +18,10 @@ use crate::manifest::{Layer, MAX_LAYER};
 use crate::store::LayerRecord;
 use crate::unpack::unpack;
 
-const CHUNK: usize = 256 << 10;
-const CHUNKS_AHEAD: usize = 8;
+const CHUNK: usize = 1 << 20;
+const CHUNKS_AHEAD: usize = 4;
 /// Enough to keep inflating while the last step is busy with small files.
-const CHUNKS_TO_UNPACK: usize = 32;
+const CHUNKS_TO_UNPACK: usize = 16;
 
 /// Unpacks `blob` into `dir`, and succeeds only if both of the layer's digests are right.
 pub fn extract(blob: impl Read + Send, layer: &Layer, dir: &Path) -> Result<LayerRecord> {

@@ -18,7 +18,7 @@ use crate::layer::join;
 use crate::{Config, Reference};
 
 /// Between two flushes of a layer that is being unpacked.
-const FLUSH_PAUSE: Duration = Duration::from_millis(200);
+const FLUSH_PAUSE: Duration = Duration::from_millis(50);
 
 /// The store, with its lock shared for as long as this lives.
 pub struct Writer<'a> {
