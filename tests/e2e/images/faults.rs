@@ -10,7 +10,7 @@ use nix::sys::signal::Signal;
 use super::{box_of, count_in_store, stored};
 use crate::rig::*;
 
-/// The registry on another port, where each connection stalls in the middle of busybox's layer.
+/// The registry on another port, where each connection stalls in the middle of a layer.
 struct Bottleneck {
     opened: Arc<OnceLock<()>>,
     _server: Server,
@@ -20,13 +20,17 @@ impl Bottleneck {
     const IMAGE: &str = "localhost:5001/busybox";
 
     fn start() -> Self {
+        Self::after(300_000)
+    }
+
+    fn after(bytes: u64) -> Self {
         let opened = Arc::<OnceLock<()>>::default();
         let gate = opened.clone();
         let server = Server::tcp(("127.0.0.1", 5001), move |mut client| {
             let mut registry = TcpStream::connect((Ipv4Addr::LOCALHOST, 5000))?;
             let (mut from, mut to) = (client.try_clone()?, registry.try_clone()?);
             std::thread::spawn(move || io::copy(&mut from, &mut to));
-            io::copy(&mut (&registry).take(300_000), &mut client)?;
+            io::copy(&mut (&registry).take(bytes), &mut client)?;
             gate.wait();
             io::copy(&mut registry, &mut client).map(drop)
         });
@@ -103,8 +107,9 @@ fn a_terminal_shows_progress_and_ctrl_c_ends_the_pull() {
 fn a_killed_pull_leaves_no_process_and_the_next_one_clears_up() {
     let world = World::new();
     world.settings("[registries]\ntimeout = 600\n");
-    let _bottleneck = Bottleneck::start();
-    let pull = world.lbox(["pull", Bottleneck::IMAGE]).spawn();
+    // A layer is unpacked in pieces, and busybox's is too small to have any written before its end.
+    let _bottleneck = Bottleneck::after(8 << 20);
+    let pull = world.lbox(["pull", "localhost:5001/debian"]).spawn();
     let scratch = world.user.home.join(".local/share/lbox/images/v1/scratch");
     wait_until("a half-written layer", || Run::new("find").arg(&scratch).output().stdout.contains("/bin"));
     pull.signal(Signal::SIGKILL);
