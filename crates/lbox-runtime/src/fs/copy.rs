@@ -30,9 +30,7 @@ pub fn copy_tree(
     to: impl AsFd,
     new_owner: &dyn Fn(Owner) -> Option<Owner>,
 ) -> io::Result<()> {
-    let (from, to) = (Folder::top(from)?, Folder::top(to)?);
-    let mut copier = Copier { top: to.fd.as_fd(), new_owner, searched: None, linked: HashMap::new() };
-    copier.folder(&from, &Destination::Top(&to), Path::new("")).map(drop)
+    copy_folders(from, to, new_owner, None)
 }
 
 /// Like [`copy_tree`], from an overlay of these `layers`. A first look-up in an overlay is slow, so the layers
@@ -43,7 +41,7 @@ pub fn copy_overlay(
     new_owner: &dyn Fn(Owner) -> Option<Owner>,
 ) -> io::Result<()> {
     // Then nearly all is wanted, and so are files with capabilities, which no owner gives away.
-    if new_owner((stored_id(0), stored_id(0))).is_some() {
+    if reowns_root(new_owner) {
         return copy_tree(overlay, to, new_owner);
     }
     let mut searched = HashSet::new();
@@ -51,10 +49,22 @@ pub fn copy_overlay(
         let is_wanted = |owner| new_owner(owner).is_some();
         find_owners(&Folder::top(File::open(layer)?)?, Path::new(""), &is_wanted, &mut searched)?;
     }
-    let (from, to) = (Folder::top(overlay)?, Folder::top(to)?);
-    let mut copier =
-        Copier { top: to.fd.as_fd(), new_owner, searched: Some(searched), linked: HashMap::new() };
+    copy_folders(overlay, to, new_owner, Some(searched))
+}
+
+fn copy_folders(
+    from: impl AsFd,
+    to: impl AsFd,
+    new_owner: &dyn Fn(Owner) -> Option<Owner>,
+    searched: Option<HashSet<PathBuf>>,
+) -> io::Result<()> {
+    let (from, to) = (Folder::top(from)?, Folder::top(to)?);
+    let mut copier = Copier { top: to.fd.as_fd(), new_owner, searched, linked: HashMap::new() };
     copier.folder(&from, &Destination::Top(&to), Path::new("")).map(drop)
+}
+
+fn reowns_root(new_owner: &dyn Fn(Owner) -> Option<Owner>) -> bool {
+    new_owner((stored_id(0), stored_id(0))).is_some()
 }
 
 /// Like [`copy_tree`], for the one entry of `from` that has this name.
@@ -154,8 +164,7 @@ impl Copier<'_> {
     /// A file that keeps its owner is still wanted if its capabilities are for a root who does not.
     fn has_outdated_capability(&self, folder: &Folder, name: &CStr) -> bool {
         let read = || capability::read(&fd_path(&folder.fd).join(OsStr::from_bytes(name.to_bytes())));
-        (self.new_owner)((stored_id(0), stored_id(0))).is_some()
-            && read().is_some_and(|value| self.follow_root(&value) != value)
+        reowns_root(self.new_owner) && read().is_some_and(|value| self.follow_root(&value) != value)
     }
 
     fn follow_root(&self, capability: &[u8]) -> Vec<u8> {
