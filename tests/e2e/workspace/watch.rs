@@ -65,6 +65,8 @@ fn nothing_is_missed_at_a_quick_stop_a_kill_or_in_a_flood() {
     // No box runs, so this is the host's own doing.
     project.write(".envrc", "mine");
     project.sh("for n in $(seq 100); do mkdir $n; touch $n/.envrc; done; mkdir .git").ok();
+    // A command tells what is waiting, and so would make room for a watcher that is still behind.
+    wait_for_record(&project, &[".git"]);
     project.lbox(["stop"]).ok().says("more files changed than are listed").says(r#"".git" was"#);
     let record = recorded(&project);
     assert!(record.lines().count() < 40 && record.matches(r#""path":".envrc""#).count() == 1, "{record}");
